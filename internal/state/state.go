@@ -45,6 +45,8 @@ type Cluster struct {
 	Readiness Readiness `json:"readiness,omitzero"`
 	// Outbox holds the notices that have not reached everyone yet.
 	Outbox []Notice `json:"outbox,omitempty"`
+	// Overview is what `nodemedic status` shows.
+	Overview Overview `json:"overview,omitzero"`
 
 	// Schedule belongs to its package. Its fields are stored beside those above.
 	schedule.Schedule
