@@ -39,6 +39,7 @@ type app struct {
 	profile, region, configFile string
 	format                      formatFlag
 	verbose                     bool
+	failOn                      failOn
 
 	// printed is set once a result has gone to stdout.
 	printed bool
@@ -207,7 +208,7 @@ func (a *app) conclude(clusters []result.Cluster, failures []render.Failure) {
 	switch {
 	case len(failures) > 0:
 		a.status = exitFailure
-	case slices.ContainsFunc(clusters, result.Cluster.Broken):
+	case slices.ContainsFunc(clusters, a.failOn.fails):
 		a.status = exitFinding
 	default:
 		a.status = exitHealthy
