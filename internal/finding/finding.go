@@ -45,7 +45,9 @@ type Finding struct {
 	Fix      Fix      `json:"fix"`
 	// Affects names the groups of nodes that the fault keeps out.
 	Affects []string `json:"affects,omitempty"`
-	Paths   []Path   `json:"paths,omitempty"`
+	// Addresses are the Terraform resources of a plan that cause it.
+	Addresses []string `json:"addresses,omitempty"`
+	Paths     []Path   `json:"paths,omitempty"`
 	// Progress says how far instances get, in a line for each of those groups that shows a symptom.
 	Progress []string `json:"progress,omitempty"`
 	// ChangedBy is the call behind the fault, where CloudTrail shows it.

@@ -103,6 +103,7 @@ func findingCard(c result.Cluster, f finding.Finding) card {
 	if !strings.Contains(f.Summary, f.Resource) && f.Resource != c.Name {
 		rows = append(rows, text("resource", f.Resource))
 	}
+	rows = append(rows, text("caused by", f.Addresses...))
 	rows = append(rows, text("evidence", evidenceOf(f)...), row{label: "path", paths: f.Paths, untraced: f.Severity == finding.Unknown})
 	if change := f.ChangedBy; change != nil {
 		line := "by " + change.Who() + ", with " + change.Call

@@ -28,6 +28,10 @@ type Printer struct {
 	Color bool
 	// Verbose also lists what passed, and shortens nothing.
 	Verbose bool
+	// Details also shows Terraform, import blocks and commands that only confirm a finding. Verbose implies it.
+	Details bool
+	// Width is the number of columns at which Text wraps. At 0, as in a pipe, each fact stays on one line.
+	Width int
 }
 
 // surface is what views draw on. It takes raw text and does all the quoting, so that no view can forget to.
