@@ -1,4 +1,3 @@
-// Package collect reads one cluster from AWS and Kubernetes into a snapshot: in parallel, paged, each thing once.
 package collect
 
 import (

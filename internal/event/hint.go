@@ -1,5 +1,3 @@
-// Package event turns what AWS sends into hints. One table of triggers yields both the decoder and the stack's
-// rule patterns.
 package event
 
 import (

@@ -1,5 +1,3 @@
-// Package handler runs one pass over one cluster, stage after stage. Every event, the sweep and the CLI end here.
-// Start at reconcile.go.
 package handler
 
 import (

@@ -1,5 +1,3 @@
-// Package progress works out from a snapshot how far each instance got in joining, and so whether each group's nodes
-// join. A sign's presence proves, and its absence proves little. It does no I/O.
 package progress
 
 import (

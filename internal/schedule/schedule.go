@@ -1,5 +1,3 @@
-// Package schedule decides how much of a cluster a pass reads, and when the next pass comes. It does no I/O: Begin,
-// Deepen and End each take the stored Schedule and return the next one.
 package schedule
 
 import (

@@ -1,5 +1,3 @@
-// Command smoke tries a deployment in a sandbox account: it builds a small Auto Mode cluster, deletes the node role's
-// access entry, waits for the repair, and removes what it built. Run it with `make smoke`.
 package main
 
 import (

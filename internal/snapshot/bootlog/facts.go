@@ -1,5 +1,3 @@
-// Package bootlog reduces what a node wrote while it booted, on its console or in its journal, to a few facts. Of the
-// text it keeps one line, with secrets masked. It opens nothing.
 package bootlog
 
 // Facts is what a log shows. The zero value is a log that is empty, or in which nothing was recognised.

@@ -1,6 +1,3 @@
-// Package userdata reads what an instance's user data says about joining a cluster.
-// User data often holds secrets, so only Facts leave this package: no text of a parser's error, and no value
-// that lacks the shape of what it claims to be.
 package userdata
 
 import (
