@@ -38,7 +38,7 @@ type app struct {
 
 	profile, region, configFile string
 	format                      formatFlag
-	verbose                     bool
+	verbose, details            bool
 	failOn                      failOn
 
 	// printed is set once a result has gone to stdout.
@@ -78,7 +78,7 @@ func (a *app) root() *cobra.Command {
 		Long: `nodemedic names why EKS nodes fail to join their cluster, and restores node access entries.
 
 It takes credentials and the region as the AWS CLI does. Where nodemedic is deployed in the
-account, it keeps to the deployed settings and shares the deployment's memory and journal.
+account, it keeps to the deployed settings and shares the deployment's records.
 
 Exit status: 0 no error finding remains, 1 one does, 2 the command could not do its job.`,
 		Example: `  nodemedic demo                  # needs no AWS account
@@ -98,7 +98,8 @@ Exit status: 0 no error finding remains, 1 one does, 2 the command could not do 
 	flags.StringVar(&a.region, "region", "", "use this AWS `REGION`")
 	flags.StringVar(&a.configFile, "config", "", "take settings from `FILE`: a cdk.json, or its nodemedic object")
 	flags.VarP(&a.format, "output", "o", "print the result as text, json or markdown")
-	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also list what passed, and shorten nothing")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also show --details and what passed, and shorten nothing")
+	flags.BoolVar(&a.details, "details", false, "also show Terraform, import blocks and commands that confirm a finding")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats(), cobra.ShellCompDirectiveNoFileComp))
 
 	cobra.EnableCommandSorting = false
@@ -190,7 +191,13 @@ func (f *formatFlag) Set(value string) error {
 func (a *app) printer() render.Printer {
 	a.clearProgress()
 	a.printed = true
-	return render.Printer{Out: a.stdout, Format: render.Format(a.format), Color: takesColor(a.stdout), Verbose: a.verbose}
+	return a.printerTo(a.stdout, render.Format(a.format))
+}
+
+func (a *app) printerTo(out *os.File, format render.Format) render.Printer {
+	return render.Printer{
+		Out: out, Format: format, Color: takesColor(out), Width: columnsOf(out), Verbose: a.verbose, Details: a.details || a.verbose,
+	}
 }
 
 func (a *app) printsText() bool { return render.Format(a.format) == render.Text }

@@ -163,7 +163,7 @@ func (a *app) show(d render.Document, onScreen bool) error {
 	if onScreen {
 		return a.printer().Clusters(d)
 	}
-	return render.Printer{Out: a.stderr, Format: render.Text, Color: takesColor(a.stderr), Verbose: a.verbose}.Clusters(d)
+	return a.printerTo(a.stderr, render.Text).Clusters(d)
 }
 
 // prompt gives the answer in lower case, and "" at the end of the input.
