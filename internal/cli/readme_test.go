@@ -3,10 +3,13 @@ package cli_test
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
 )
 
@@ -55,17 +58,61 @@ func TestReadmeShowsWhatItsOfflineCommandsPrint(t *testing.T) {
 	}
 }
 
-func TestManualLinksLeadSomewhereAndTheReadmeListsEveryPage(t *testing.T) {
-	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	readme := filepath.Join(root, "README.md")
-	for _, page := range append(pages, readme) {
-		if page != readme && !strings.Contains(read(t, readme), "(docs/"+filepath.Base(page)+")") {
+// manual is the README and every page of docs.
+func manual(t *testing.T) (readme string, pages []string) {
+	t.Helper()
+	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("found no pages: %v", err)
+	}
+	return filepath.Join(root, "README.md"), pages
+}
+
+// anchors are the names that GitHub gives a page's headings.
+func anchors(page string) []string {
+	prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(page, "")
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	var names []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)$`).FindAllStringSubmatch(prose, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
+func TestReadmeListsEveryPage(t *testing.T) {
+	readme, pages := manual(t)
+	for _, page := range pages {
+		if !strings.Contains(read(t, readme), "(docs/"+filepath.Base(page)+")") {
 			t.Errorf("the README does not list %s", page)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(read(t, page), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
+	}
+}
+
+func TestManualLinksLeadSomewhere(t *testing.T) {
+	readme, pages := manual(t)
+	links := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	for _, page := range append(pages, readme) {
+		for _, link := range links.FindAllStringSubmatch(read(t, page), -1) {
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
 			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(read(t, target)), anchor) {
+				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
+			}
+		}
+	}
+}
+
+func TestSettingsPageHasEverySetting(t *testing.T) {
+	page := read(t, filepath.Join(root, "docs", "settings.md"))
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[config.Settings]()) {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !strings.Contains(page, "\n| `"+key+"` |") {
+			t.Errorf("docs/settings.md has no row for %s", key)
 		}
 	}
 }

@@ -1,4 +1,3 @@
-// Package diagnose turns a snapshot into findings, root cause first. It does no I/O.
 package diagnose
 
 import (

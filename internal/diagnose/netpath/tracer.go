@@ -1,5 +1,3 @@
-// Package netpath traces TCP connections from a node's subnet through a VPC's routes, gateways, ACLs, security
-// groups and endpoints, and on through a transit gateway or a peering. It does no I/O.
 package netpath
 
 import (

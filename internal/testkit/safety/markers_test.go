@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-// The shipped code has no switch for any guard, only comments that mark them: see docs/simulation.md. The switches
+// The shipped code has no switch for any guard, only comments that mark them: see doc.go. The switches
 // exist in a build overlay, where this variable names the guards to leave out, so that one build serves for all.
 const (
 	markerPrefix    = "//guard:"
