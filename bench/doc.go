@@ -1,5 +1,7 @@
-package main
-
+// Command bench measures the built function and CLI against the simulated account, and prints each figure beside its
+// baseline and its target. With no arguments it measures all; otherwise those that are named. It exits with 1 if a
+// target is missed, and with 2 if a figure could not be measured.
+//
 // Nothing runs on AWS. The programs call the simulated account over TLS on loopback, and the account shares the cores
 // with them, so use an idle machine. It needs Linux, which gives it a process's memory and processor time. The results
 // are in docs/performance.md, where a MB is a million bytes.
@@ -42,3 +44,4 @@ package main
 //   - bill: each kind of work is done once, in a new sandbox, and its invocations, requests, table units, events and log
 //     bytes are priced. bill.go has the prices, which are second hand, and the month's assumed events.
 //   - busy: the same with a look for every launch, which is the dearest case, in a sandbox that is already running.
+package main

@@ -1,7 +1,3 @@
-// Command bench measures the built function and CLI against the simulated account, and prints each figure beside its
-// baseline and its target. With no arguments it measures all; otherwise those that are named.
-//
-// It exits with 1 if a target is missed, and with 2 if a figure could not be measured.
 package main
 
 import (

@@ -19,7 +19,7 @@ type nodeKind struct {
 	add  func(a *account.Account, region, cluster string, holds size) (roleARN string)
 	// lastWrite is the call that gives the role its access back.
 	lastWrite string
-	// needs are the reads that the repair may wait for. docs/performance.md says why.
+	// needs are the reads that the repair may wait for. doc.go says why.
 	needs []string
 }
 
