@@ -56,7 +56,7 @@ const (
 	toPause
 )
 
-const withoutDeploymentUsage = "if a deployment cannot be read, write without its guards, memory and journal"
+const withoutDeploymentUsage = "if a deployment cannot be read, write without its settings, pauses and journal"
 
 func writing(withoutDeployment bool) need {
 	if withoutDeployment {
@@ -91,7 +91,7 @@ func (a *app) connect(ctx context.Context, need need) (*session, error) {
 	switch {
 	case err != nil:
 		s.deployed = nil
-		if err = a.doWithout(ctx, need, "settings, memory and pauses", err); err != nil {
+		if err = a.doWithout(ctx, need, "settings, records and pauses", err); err != nil {
 			return nil, err
 		}
 	case s.deployed != nil:
@@ -101,7 +101,7 @@ func (a *app) connect(ctx context.Context, need need) (*session, error) {
 	case need >= toOperate:
 		return nil, errors.New("nodemedic is not deployed in this account, and this command works on a deployment")
 	default:
-		a.note("no deployment in this account: using %s, with no memory of earlier entries and no journal", cmp.Or(file.name, "the default settings"))
+		a.note("no deployment in this account: using %s, with no record of earlier access entries and no journal", cmp.Or(file.name, "the default settings"))
 	}
 	if s.Settings, err = file.over(s.Settings); err != nil {
 		return nil, err
@@ -121,12 +121,12 @@ func (a *app) adopt(ctx context.Context, s *session, need need) error {
 	case toRead:
 		var once sync.Once
 		s.Store = optionalTable{table, func(err error) {
-			once.Do(func() { _ = a.doWithout(ctx, toRead, "memory and pauses", err) })
+			once.Do(func() { _ = a.doWithout(ctx, toRead, "records and pauses", err) })
 		}}
 		return nil
 	case toWrite, toWriteAnyway:
 		if _, err := table.Pauses(ctx); err != nil {
-			return a.doWithout(ctx, need, "memory and pauses", err)
+			return a.doWithout(ctx, need, "records and pauses", err)
 		}
 	}
 	s.Store, s.journalled = table, true
@@ -141,7 +141,7 @@ func (a *app) doWithout(ctx context.Context, need need, lost string, cause error
 	case need == toWrite:
 		return fmt.Errorf("%s; a deployment's %s may forbid a write, so nothing was written (--without-deployment goes on without them)", plainly(cause), lost)
 	}
-	a.note("%s; going on without a deployment's %s, so its guards are not applied", plainly(cause), lost)
+	a.note("%s; going on without a deployment's %s, which might forbid a write", plainly(cause), lost)
 	return nil
 }
 

@@ -63,7 +63,7 @@ func TestADeploymentThatCannotBeRead(t *testing.T) {
 			s.run(2, "replay", event, "--live", "--yes").says("nothing was written")
 			s.run(2, "pause")
 			s.wantNoWrites()
-			s.run(0, "repair", "prod", "--yes", "--without-deployment").prints("!nodemedic undo").says("guards are not applied")
+			s.run(0, "repair", "prod", "--yes", "--without-deployment").prints("!nodemedic undo").says("which might forbid a write")
 			if !s.restored() {
 				t.Error("not restored")
 			}
@@ -90,7 +90,9 @@ func TestPauseAndResume(t *testing.T) {
 	s.run(0, "resume").prints("lifted the pause of all clusters", "writes to prod are paused until 20")
 	s.run(1, "repair", "prod", "--yes")
 	s.wantNoWrites()
-	s.run(0, "pause", "prdo").says("did you mean prod?")
+	s.run(0, "pause", "prdo").prints("writes to prdo are paused").says("so this pause stops nothing yet; did you mean prod?")
+	s.run(0, "pause", "zzzzzz").says("the known ones are: prod")
+	s.run(0, "resume", "zzzzzz")
 	s.run(0, "resume", "prdo")
 	s.run(0, "resume", "prod").prints("no pause holds")
 	s.run(0, "resume", "prod").prints("there was no pause of prod")

@@ -84,6 +84,7 @@ nodes out, root cause first, each with its fix. It writes nothing and needs no d
 	cmd.Flags().StringVar(&nodeLog, "node-log", "", "also read this `FILE`: a node's journal, console or log bundle, or - for stdin")
 	cmd.Flags().BoolVar(&watch, "watch", false, "look again until the cluster and its groups have been created or updated")
 	from.addFlags(cmd, byDefault)
+	a.addFailOnFlag(cmd)
 	return cmd
 }
 
@@ -116,6 +117,7 @@ would restore that entry, and on what evidence. It writes nothing.`,
 	}
 	cmd.Flags().BoolVar(&all, "all", false, allUsage)
 	from.addFlags(cmd, byDefault)
+	a.addFailOnFlag(cmd)
 	return cmd
 }
 

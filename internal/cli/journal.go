@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodemedic/nodemedic/internal/arn"
 	"github.com/nodemedic/nodemedic/internal/cli/render"
 	"github.com/nodemedic/nodemedic/internal/handler"
+	"github.com/nodemedic/nodemedic/internal/quote"
 	"github.com/nodemedic/nodemedic/internal/result"
+	"github.com/nodemedic/nodemedic/internal/state"
 	"github.com/nodemedic/nodemedic/internal/state/store"
 )
 
@@ -43,7 +47,7 @@ func (a *app) historyCommand() *cobra.Command {
 				defer a.note("there are older records; --limit 0 lists all")
 			}
 			if len(records) == 0 && len(args) > 0 {
-				a.doubtCluster(cmd.Context(), s, args[0])
+				a.doubtCluster(cmd.Context(), s, args[0], "")
 			}
 			return errors.Join(a.printer().History(records), err)
 		},
@@ -53,11 +57,13 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) undoCommand() *cobra.Command {
-	return &cobra.Command{
+	var yes bool
+	cmd := &cobra.Command{
 		Use:   "undo ID",
 		Short: "Revert one of nodemedic's writes",
 		Long: `Undo reverts the write that history lists under ID, if what it made is unchanged since.
-That takes access away from the role's nodes, and nodemedic does not give it back.`,
+That takes access away from the role's nodes, and nodemedic does not give it back.
+At a terminal it shows the write and asks first.`,
 		Example:           "  nodemedic history prod\n  nodemedic undo 20260601-120020-4k2m9b",
 		Args:              takes("ID"),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -72,6 +78,11 @@ That takes access away from the role's nodes, and nodemedic does not give it bac
 			} else if err != nil {
 				return err
 			}
+			if !yes && isTerminal(a.stdin) {
+				if err := a.confirmUndo(cmd.Context(), s, record); err != nil {
+					return err
+				}
+			}
 			actions, err := s.Undo(cmd.Context(), args[0])
 			if len(actions) == 0 {
 				return err
@@ -82,6 +93,26 @@ That takes access away from the role's nodes, and nodemedic does not give it bac
 			return errors.Join(a.printer().Actions(record.Region, record.Cluster, actions), err)
 		},
 	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return cmd
+}
+
+// confirmUndo fails unless the person agrees, so that exit status 0 always means that the write was undone.
+func (a *app) confirmUndo(ctx context.Context, s *session, record state.Record) error {
+	tookAccess := record.Undoes != "" || record.Kind == result.DeleteEntry
+	if tookAccess || record.Status != result.Applied {
+		return nil // Undo refuses these, and says why
+	}
+	a.clearProgress()
+	if err := a.printerTo(a.stderr, render.Text).History([]state.Record{record}); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "\nNodes with the role %s will lose this access, and nodemedic will not restore it.", quote.Line(arn.Name(record.PrincipalARN)))
+	answer, err := a.prompt(ctx, fmt.Sprintf("Undo this write to %s in %s, account %s? [y/N]", record.Cluster, record.Region, s.Account))
+	if err == nil && !isYes(answer) {
+		return errors.New("nothing was undone")
+	}
+	return err
 }
 
 func (a *app) forgetCommand() *cobra.Command {

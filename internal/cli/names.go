@@ -52,6 +52,20 @@ func nearest(typed string, known []string) []string {
 	return near[:min(len(near), 5)]
 }
 
+// otherNames ends a sentence about a name that is not among the known ones.
+func otherNames(typed string, known []string) string {
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
+	switch near := nearest(typed, known); {
+	case len(near) > 0:
+		return "did you mean " + render.List(near, "or") + "?"
+	case len(known) > 10:
+		return fmt.Sprintf("the known ones are: %s and %d more", strings.Join(known[:9], ", "), len(known)-9)
+	case len(known) > 0:
+		return "the known ones are: " + render.List(known, "and")
+	}
+	return "check the name"
+}
+
 // noSuchCluster says where a cluster of that name is, or what the name may have meant.
 func (s *session) noSuchCluster(ctx context.Context, name string) error {
 	ctx, stop := context.WithTimeout(ctx, hintTimeout)

@@ -51,10 +51,11 @@ CLUSTER stands for the clusters of that name in every region.`,
 			if err := s.Store.Pause(cmd.Context(), pause); err != nil {
 				return err
 			}
-			if len(args) > 0 {
-				a.doubtCluster(cmd.Context(), s, pause.Cluster)
+			err = a.showPauses(cmd.Context(), s)
+			if len(args) > 0 { // last, since the lines above read as if the right cluster were paused
+				a.doubtCluster(cmd.Context(), s, pause.Cluster, ", so this pause stops nothing yet")
 			}
-			return a.showPauses(cmd.Context(), s)
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&term, "for", "", "lift the pause after this `TIME`, such as 30m, 2h or 7d")
@@ -126,7 +127,7 @@ func (a *app) showPauses(ctx context.Context, s *session, lines ...string) error
 }
 
 // doubtCluster warns of a name that may be mistyped. It is no error: the cluster may be gone, or yet to be made.
-func (a *app) doubtCluster(ctx context.Context, s *session, name string) {
+func (a *app) doubtCluster(ctx context.Context, s *session, name, consequence string) {
 	ctx, stop := context.WithTimeout(ctx, hintTimeout)
 	defer stop()
 	known, _ := s.Store.Known(ctx) // either list will do
@@ -137,9 +138,5 @@ func (a *app) doubtCluster(ctx context.Context, s *session, name string) {
 	if slices.Contains(names, name) {
 		return
 	}
-	if near := nearest(name, names); len(near) > 0 {
-		a.note("no cluster %q is known; did you mean %s?", name, render.List(near, "or"))
-	} else {
-		a.note("no cluster %q is known; check the name", name)
-	}
+	a.note("no cluster %q is known%s; %s", name, consequence, otherNames(name, names))
 }

@@ -28,7 +28,8 @@ func (a *app) repairCommand() *cobra.Command {
 		Short: "Restore node access entries: show the plan, ask, apply, verify",
 		Long: `Repair restores the access entries of node roles, and Auto Mode's access policy. It shows the
 plan and asks; then it reads again, makes the approved writes that are still needed, and reads
-them back. It does not wait for other tools, as the deployed function does; every other guard holds.
+them back. Unlike the deployed function, it does not wait for other tools to act first. Pauses,
+the settings and every other limit on writes still apply.
 
 --role gives access to a role that EKS does not name: that of an Auto Mode NodeClass, of Karpenter or
 of self-managed nodes. Only machines may be able to assume it. A deployment then keeps its entry
@@ -58,6 +59,7 @@ It writes nothing else. Findings about IAM, the network or launch settings carry
 	cmd.Flags().StringVar(&entryType, "type", "", "with --role: the entry `TYPE`, if no node shows it: EC2, EC2_LINUX or EC2_WINDOWS")
 	cmd.Flags().BoolVar(&withoutDeployment, "without-deployment", false, withoutDeploymentUsage)
 	inside.addFlag(cmd, onlyIfAsked)
+	a.addFailOnFlag(cmd)
 	return cmd
 }
 
@@ -140,7 +142,7 @@ func whyNoRepair(c result.Cluster) string {
 	case len(c.Candidates) > 0:
 		return "a role that EKS does not name gets access only if you name it, as in --role " + arn.Name(c.Candidates[0].ARN)
 	case len(c.Actions) > 0:
-		return "a guard stops each write"
+		return "each write was skipped, for the reason that it shows"
 	case c.Broken():
 		return "repair restores only node access, and these errors need their fixes run by you"
 	}
@@ -154,8 +156,10 @@ func (a *app) ask(ctx context.Context, s *session, planned render.Document, onSc
 	c := planned.Clusters[0]
 	question := fmt.Sprintf("Make %s to %s in %s, account %s?", render.Count(len(due(c)), "write"), c.Name, c.Region, s.Account)
 	answer, err := a.prompt(ctx, question+" [y/N]")
-	return answer == "y" || answer == "yes", err
+	return isYes(answer), err
 }
+
+func isYes(answer string) bool { return answer == "y" || answer == "yes" }
 
 // show puts what a question is about on the screen.
 func (a *app) show(d render.Document, onScreen bool) error {

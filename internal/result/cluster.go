@@ -12,11 +12,17 @@ import (
 type Cluster struct {
 	Name   string `json:"name"`
 	Region string `json:"region"`
+	// Account is the AWS account's ID. Profile is the one that read it, if the command chose one by name.
+	Account string `json:"account,omitempty"`
+	Profile string `json:"profile,omitempty"`
 	// Status is EKS's, "ABSENT" or "REQUESTED". It is empty when the cluster could not be read.
 	Status snapshot.Status `json:"status,omitempty"`
 	// Findings are those seen before any repair, root cause first.
 	Findings []finding.Finding `json:"findings"`
 	Actions  []Action          `json:"actions"`
+	// Existing and Mended are for the check of a plan: today's findings that the plan leaves, and those that it ends.
+	Existing []finding.Finding `json:"existing,omitempty"`
+	Mended   []finding.Finding `json:"mended,omitempty"`
 	// Remaining are the findings that stand after the repairs.
 	Remaining []finding.Finding `json:"-"`
 	Roles     []Role            `json:"roles,omitempty"`

@@ -36,7 +36,8 @@ func byCluster(passes []result.Cluster) (groups [][]result.Cluster) {
 func merge(passes []result.Cluster, open []finding.Finding) result.Cluster {
 	last := passes[len(passes)-1]
 	c := result.Cluster{
-		Name: last.Name, Region: last.Region, Status: last.Status, Settling: last.Settling, Note: last.Note,
+		Name: last.Name, Region: last.Region, Account: last.Account, Status: last.Status,
+		Settling: last.Settling, Note: last.Note,
 		Findings: []finding.Finding{}, Actions: []result.Action{}, Remaining: withFindings(slices.Clone(last.Remaining), open...),
 	}
 	for _, pass := range passes {

@@ -35,7 +35,7 @@ var (
 // pack compresses a memory's JSON, and refuses what an item cannot hold.
 func pack(plain []byte) ([]byte, error) {
 	if len(plain) > maxUnpacked {
-		return nil, fmt.Errorf("%w: the memory is %d MB of JSON, and the limit is %d MB", ErrTooLarge, len(plain)>>20, maxUnpacked>>20)
+		return nil, fmt.Errorf("%w: the cluster's state is %d MB of JSON, and the limit is %d MB", ErrTooLarge, len(plain)>>20, maxUnpacked>>20)
 	}
 	var packed bytes.Buffer
 	w := packers.Get().(*gzip.Writer)
@@ -46,7 +46,7 @@ func pack(plain []byte) ([]byte, error) {
 		return nil, err
 	}
 	if packed.Len() > maxPacked {
-		return nil, fmt.Errorf("%w: the memory compresses to %d KB, and a DynamoDB item has room for %d KB",
+		return nil, fmt.Errorf("%w: the cluster's state compresses to %d KB, and a DynamoDB item has room for %d KB",
 			ErrTooLarge, packed.Len()>>10, maxPacked>>10)
 	}
 	return packed.Bytes(), nil
