@@ -39,6 +39,7 @@ var eksService = restService(service{
 	{"POST /clusters/{name}/node-groups", "CreateNodegroup", inCluster(createNodegroup)},
 	{"GET /clusters/{name}/node-groups/{nodegroupName}", "DescribeNodegroup", inCluster(describeNodegroup)},
 	{"DELETE /clusters/{name}/node-groups/{nodegroupName}", "DeleteNodegroup", inCluster(deleteNodegroup)},
+	{"POST /clusters/{name}/node-groups/{nodegroupName}/update-version", "UpdateNodegroupVersion", inCluster(updateNodegroupVersion)},
 	{"GET /clusters/{name}/fargate-profiles", "ListFargateProfiles", inCluster(listFargateProfiles)},
 	{"GET /clusters/{name}/fargate-profiles/{fargateProfileName}", "DescribeFargateProfile", inCluster(describeFargateProfile)},
 	{"GET /clusters/{name}/addons", "ListAddons", inCluster(listAddons)},

@@ -66,6 +66,43 @@ func nodegroupEntryType(group *account.Nodegroup) string {
 	return "EC2_LINUX"
 }
 
+// updateNodegroupVersion moves a group to another Kubernetes version, release or version of its template.
+// It replaces no instance, and leaves the Auto Scaling group as it is.
+func updateNodegroupVersion(r *request, c *account.Cluster) (wire.Object, error) {
+	group, err := namedNodegroup(r, c)
+	if err != nil {
+		return nil, err
+	}
+	in, err := decode[struct {
+		Version, ReleaseVersion string
+		LaunchTemplate          account.NodegroupTemplate
+	}](r)
+	if err != nil {
+		return nil, err
+	}
+	if group.Status != "ACTIVE" && group.Status != "DEGRADED" {
+		return nil, inUse("Nodegroup cannot be updated as it is currently not in Active State")
+	}
+	template, own := in.LaunchTemplate, group.LaunchTemplate
+	if cmp.Or(template.Id, own.Id) != own.Id || cmp.Or(template.Name, own.Name) != own.Name {
+		return nil, invalidParameter("The launch template must be the one that the node group was created with.")
+	}
+	update := &account.Update{
+		Id: account.UUID(r.id), Status: "InProgress", Type: "VersionUpdate", CreatedAt: r.now(), NodegroupName: group.NodegroupName,
+	}
+	group.Status, group.ModifiedAt, c.Updates = "UPDATING", r.now(), append(c.Updates, update)
+	r.later(func() {
+		if group.Status != "UPDATING" {
+			return
+		}
+		group.Status, update.Status = "ACTIVE", "Successful"
+		group.Version = cmp.Or(in.Version, c.Version)
+		group.ReleaseVersion = cmp.Or(in.ReleaseVersion, group.ReleaseVersion)
+		group.LaunchTemplate.Version = cmp.Or(template.Version, own.Version)
+	})
+	return wire.Object{"update": update}, nil
+}
+
 // deleteNodegroup removes the group and its Auto Scaling group, ends its instances, and leaves its role's entry.
 func deleteNodegroup(r *request, c *account.Cluster) (wire.Object, error) {
 	group, err := namedNodegroup(r, c)

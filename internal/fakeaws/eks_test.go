@@ -205,6 +205,26 @@ func TestANodegroupBringsItsEntryAndLeavesIt(t *testing.T) {
 	equal(t, sample.Home(after).Instances[0].State.Name, "terminated")
 }
 
+func TestANodegroupMovesOnlyToAVersionOfItsOwnTemplate(t *testing.T) {
+	a := sample.Managed()
+	sample.Prod(a).Nodegroup(sample.NodegroupName).LaunchTemplate = account.NodegroupTemplate{Id: "lt-1", Version: "1"}
+	c, group := start(a), aws.String(sample.NodegroupName)
+	update := func(template string) (*eks.UpdateNodegroupVersionOutput, error) {
+		return c.eks.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
+			ClusterName: prod, NodegroupName: group, LaunchTemplate: &types.LaunchTemplateSpecification{Id: &template, Version: aws.String("2")},
+		})
+	}
+	wantCode(t, errOf(update("lt-2")), "InvalidParameterException")
+	id := must(update("lt-1")).Update.Id
+	wantCode(t, errOf(update("lt-1")), "ResourceInUseException")
+
+	c.Advance(fakeaws.Transition)
+	equal(t, must(c.eks.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: prod, NodegroupName: group, UpdateId: id})).Update.Status, "Successful")
+	after := must(c.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: prod, NodegroupName: group})).Nodegroup
+	equal(t, after.Status, "ACTIVE")
+	equal(t, *after.LaunchTemplate.Version, "2")
+}
+
 func TestLeavingConfigMapMakesEntriesForManagedNodesOnly(t *testing.T) {
 	a := sample.Managed()
 	site := sample.ProdSite(a)
