@@ -50,6 +50,13 @@ func New(config aws.Config) *Clients {
 	return &Clients{config: config, regions: map[string]*Region{}, bulky: make(chan struct{}, bulkyCallsAtOnce)}
 }
 
+// With makes clients of the same account whose calls also pass through some middleware.
+func (c *Clients) With(option func(*middleware.Stack) error) *Clients {
+	config := c.config
+	config.APIOptions = append(slices.Clip(config.APIOptions), option)
+	return &Clients{config: config, regions: map[string]*Region{}, bulky: c.bulky}
+}
+
 // AdmitBulky waits until there is room for a call with a large reply. Call done once the reply has been used.
 func (c *Clients) AdmitBulky(ctx context.Context) (done func(), err error) {
 	select {

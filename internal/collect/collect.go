@@ -49,6 +49,8 @@ type Target struct {
 	Type snapshot.EntryType
 	// TryCluster has the cluster's own API tried, briefly, even if the settings do not ask for it.
 	TryCluster bool
+	// Inside, if set, is an earlier look whose reads of the cluster's own API stand in for new ones.
+	Inside *snapshot.Snapshot
 }
 
 // Look is one round of reading.
@@ -111,6 +113,9 @@ func New(clients *awsapi.Clients, target Target) *Collector {
 	s := &snapshot.Snapshot{
 		Now: target.Clock.Now(), Partition: arn.PartitionOf(target.Region), Account: target.Account, Region: target.Region, Name: target.Name,
 		JoinLimit: target.Settings.Join(), Asked: target.Instance,
+	}
+	if target.Inside != nil {
+		s.Kube = target.Inside.Kube
 	}
 	s.Discover = target.Settings.DiscoverNodeRoles //guard:creatorSetting true
 	for _, hint := range target.Hints {
@@ -194,7 +199,8 @@ func (c *Collector) run(ctx context.Context, r reader) {
 			return
 		}
 	}
-	if r.When != nil && !r.When(c) {
+	unseen := c.Inside != nil && r.Part.Inside() && !c.Inside.Has(r.Part)
+	if unseen || r.When != nil && !r.When(c) {
 		return
 	}
 	if _, err := recoverErr(func() (bool, error) { return true, r.Read(ctx, c) }); err != nil {

@@ -35,7 +35,7 @@ func kubeReaders() []reader {
 }
 
 func (c *Collector) readsInside() bool {
-	wanted := c.TryCluster || c.Settings.Reads(c.Name)
+	wanted := c.TryCluster || c.Settings.Reads(c.Name) || c.Inside != nil
 	return wanted && c.s.Cluster.Running()
 }
 
@@ -72,6 +72,9 @@ func inside(part snapshot.Part, depth Depth, read func(context.Context, *Collect
 	return reader{
 		Part: part, Depth: depth, Needs: []snapshot.Part{snapshot.ClusterPart}, When: (*Collector).readsInside,
 		Read: func(ctx context.Context, c *Collector) error {
+			if c.Inside != nil {
+				return nil
+			}
 			ctx, cancel := awsapi.ForOneCall(ctx)
 			defer cancel()
 			client, err := once(c, "Kubernetes client", func() (*kube.Client, error) { return c.kubeClient(ctx) })

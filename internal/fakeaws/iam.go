@@ -1,7 +1,6 @@
 package fakeaws
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +23,10 @@ var iamService = service{
 		"ListInstanceProfilesForRole": onRole(listInstanceProfilesForRole),
 		"GetInstanceProfile":          getInstanceProfile,
 		"GetOpenIDConnectProvider":    getOpenIDConnectProvider,
+		"GetPolicy":                   getPolicy,
+		"GetPolicyVersion":            getPolicyVersion,
 		"SimulatePrincipalPolicy":     simulatePrincipalPolicy,
+		"SimulateCustomPolicy":        simulateCustomPolicy,
 	},
 }
 
@@ -43,6 +45,8 @@ func iamNeeds(r *request) []permission {
 		}
 	case r.form.Has("OpenIDConnectProviderArn"):
 		resource = r.param("OpenIDConnectProviderArn")
+	case r.form.Has("PolicyArn"):
+		resource = r.param("PolicyArn")
 	case r.form.Has("PolicySourceArn"):
 		resource = r.param("PolicySourceArn")
 	}
@@ -84,10 +88,9 @@ func onRole(answer func(*request, *account.Role) (wire.Object, error)) operation
 // listed is a role as lists show it: without its tags and boundary. IAM gives
 // dates in whole seconds and documents percent-encoded.
 func listed(role *account.Role) account.Role {
-	document := strings.ReplaceAll(url.QueryEscape(string(role.AssumeRolePolicyDocument)), "+", "%20")
 	return account.Role{
 		RoleName: role.RoleName, Path: role.Path, RoleId: role.RoleId, Arn: role.Arn,
-		CreateDate: account.At(role.CreateDate.Truncate(time.Second)), AssumeRolePolicyDocument: account.Document(document),
+		CreateDate: account.At(role.CreateDate.Truncate(time.Second)), AssumeRolePolicyDocument: percentEncoded(role.AssumeRolePolicyDocument),
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws/wire"
 )
 
-// simulation is one SimulatePrincipalPolicy call.
+// simulation is one call of the policy simulator.
 type simulation struct {
 	account       *account.Account
 	set           policy.Set
@@ -19,14 +19,22 @@ type simulation struct {
 	recorded      []account.EvaluationResult
 	unknown       []string // attached policies whose text the account lacks
 	otherBoundary bool     // the call replaces the boundary
+	excluded      exclusionList
 	err           error    // the first policy that did not parse
 }
 
-// simulatePrincipalPolicy gives one result per action: the strictest over all resources.
-func simulatePrincipalPolicy(r *request) (wire.Object, error) {
-	s, err := newSimulation(r)
-	if err != nil {
-		return nil, err
+// simulateCustomPolicy knows no principal, and so no service control policy.
+func simulateCustomPolicy(r *request) (wire.Object, error) {
+	if len(r.list("PolicyInputList.member")) == 0 {
+		return nil, fail(400, "ValidationError", "Value null at 'policyInputList' failed to satisfy constraint: Member must not be null")
+	}
+	return (&simulation{account: r.account, context: conditionKeys{}}).answer(r)
+}
+
+// answer gives one result per action: the strictest over all resources.
+func (s *simulation) answer(r *request) (wire.Object, error) {
+	if s.addInputs(r); s.err != nil {
+		return nil, s.err
 	}
 	var results []account.EvaluationResult
 	for _, action := range r.list("ActionNames.member") {
@@ -39,8 +47,8 @@ func simulatePrincipalPolicy(r *request) (wire.Object, error) {
 	return iamList(r, "EvaluationResults", results)
 }
 
-func newSimulation(r *request) (*simulation, error) {
-	s := &simulation{account: r.account, context: conditionKeys{}}
+func simulatePrincipalPolicy(r *request) (wire.Object, error) {
+	s := &simulation{account: r.account, context: conditionKeys{}, excluded: exclusionsOf(r)}
 	arn := r.param("PolicySourceArn")
 	name := account.LastSegment(arn)
 	role, user := r.account.Role(name), r.account.User(name)
@@ -55,40 +63,72 @@ func newSimulation(r *request) (*simulation, error) {
 	default:
 		return nil, fail(400, "InvalidInput", "Invalid Entity Arn: %s does not clearly define entity type and name.", arn)
 	}
+	if len(s.recorded) > 0 && len(s.excluded)+len(r.list("PolicyInputList.member")) > 0 {
+		return nil, fail(400, "PolicyEvaluation", "The account file holds the simulator's answers for %s, and not its policies.", name)
+	}
+	for _, scp := range r.account.IAM.ServiceControlPolicies {
+		s.set.SCPs = append(s.set.SCPs, s.parse(scp.PolicyName, "none", scp.PolicyDocument))
+	}
+	return s.answer(r)
+}
+
+func (s *simulation) addInputs(r *request) {
 	for i, text := range r.list("PolicyInputList.member") {
 		s.set.Identity = append(s.set.Identity, s.parse("PolicyInputList."+strconv.Itoa(i+1), "none", account.Document(text)))
 	}
 	for _, text := range r.list("PermissionsBoundaryPolicyInputList.member") {
 		s.set.Boundary, s.otherBoundary = new(s.parse("PermissionsBoundaryPolicyInputList.1", "none", account.Document(text))), true
 	}
-	for _, scp := range r.account.IAM.ServiceControlPolicies {
-		s.set.SCPs = append(s.set.SCPs, s.parse(scp.PolicyName, "none", scp.PolicyDocument))
-	}
 	for i := 1; r.form.Has("ContextEntries.member." + strconv.Itoa(i) + ".ContextKeyName"); i++ {
 		prefix := "ContextEntries.member." + strconv.Itoa(i)
 		s.context[r.form.Get(prefix+".ContextKeyName")] = r.list(prefix + ".ContextKeyValues.member")
 	}
-	return s, s.err
+}
+
+// exclusionList holds the policies that a call leaves out: by ARN, by type, or as "kind/entity/name". It takes no wildcards.
+type exclusionList map[string]bool
+
+func exclusionsOf(r *request) exclusionList {
+	excluded := exclusionList{}
+	for i := 1; ; i++ {
+		member := "PolicyExclusionList.member." + strconv.Itoa(i) + "."
+		id := r.form.Get(member+"PolicyArn") + r.form.Get(member+"PolicyType")
+		if inline := member + "InlinePolicyIdentifier."; r.form.Has(inline + "PolicyName") {
+			id = r.form.Get(inline+"AttachmentType") + "/" + r.form.Get(inline+"AttachmentName") + "/" + r.form.Get(inline+"PolicyName")
+		}
+		if id == "" {
+			return excluded
+		}
+		excluded[id] = true
+	}
+}
+
+func managedType(arn string) string {
+	if strings.Contains(arn, ":iam::aws:") {
+		return "aws-managed"
+	}
+	return "user-managed"
 }
 
 func (s *simulation) addPrincipal(kind, name string, attached []account.AttachedPolicy, inline []account.InlinePolicy, boundary account.PermissionsBoundary) {
 	for _, p := range attached {
-		s.set.Identity = append(s.set.Identity, s.managed(p.PolicyArn))
+		if !s.excluded[p.PolicyArn] && !s.excluded[managedType(p.PolicyArn)] {
+			s.set.Identity = append(s.set.Identity, s.managed(p.PolicyArn))
+		}
 	}
 	for _, p := range inline {
-		s.set.Identity = append(s.set.Identity, s.parse(kind+"_"+name+"_"+p.PolicyName, kind, p.PolicyDocument))
+		if !s.excluded[kind+"/"+name+"/"+p.PolicyName] && !s.excluded["inline"] {
+			s.set.Identity = append(s.set.Identity, s.parse(kind+"_"+name+"_"+p.PolicyName, kind, p.PolicyDocument))
+		}
 	}
-	if boundary.PermissionsBoundaryArn != "" {
+	if boundary.PermissionsBoundaryArn != "" && !s.excluded["permission-boundary"] {
 		s.set.Boundary = new(s.managed(boundary.PermissionsBoundaryArn))
 	}
 }
 
 // managed prefers the account's copy of one of AWS's policies to the built-in one.
 func (s *simulation) managed(arn string) policy.Policy {
-	name, source := account.LastSegment(arn), "user-managed"
-	if strings.Contains(arn, ":iam::aws:") {
-		source = "aws-managed"
-	}
+	name, source := account.LastSegment(arn), managedType(arn)
 	if own := s.account.Policy(arn); own != nil {
 		return s.parse(name, source, own.Document())
 	}

@@ -51,7 +51,7 @@ func (s *Sim) Fallback(serverURL string, services ...string) error {
 
 // answeredHere lists the actions that moto lacks, in services that it has.
 var answeredHere = []string{
-	"SimulatePrincipalPolicy", "LookupEvents", "GetInstanceMetadataDefaults", "GetEbsDefaultKmsKeyId",
+	"SimulatePrincipalPolicy", "SimulateCustomPolicy", "LookupEvents", "GetInstanceMetadataDefaults", "GetEbsDefaultKmsKeyId",
 	"DescribeVpcBlockPublicAccessOptions", "DescribeVpcBlockPublicAccessExclusions",
 }
 

@@ -180,7 +180,9 @@ func (g *group) progress() Group {
 		out.Doubts = ids(g.doubts(nil))
 		return out
 	}
-	out.Symptom = g.symptom()
+	if !g.w.Supposed {
+		out.Symptom = g.symptom()
+	}
 	out.Verdict, out.LastJoined = g.verdict(out.Symptom)
 	shown := slices.Concat(g.wanted(), where(g.lost, isStuck))
 	slices.SortStableFunc(shown, byLaunch)

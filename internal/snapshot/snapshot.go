@@ -30,6 +30,8 @@ type Snapshot struct {
 	JoinLimit time.Duration
 	// Asked is the ID of the instance that the user asked about, or "".
 	Asked string
+	// Supposed is set for a cluster as it would be after a Terraform apply. Nodes that fail today say nothing of that.
+	Supposed bool
 
 	Cluster Cluster
 	Nodes

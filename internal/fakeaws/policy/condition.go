@@ -12,15 +12,15 @@ import (
 
 // condition is one key under one operator.
 type condition struct {
-	key    string
-	values []string
+	operator, key string
+	values        []string
 	// test compares one value of the policy with one of the request. It is nil for Null.
 	test                              func(want pattern, got string) bool
 	negated, ifExists, forAll, forAny bool
 }
 
 func newCondition(operator, key string, values []string) (condition, error) {
-	c := condition{key: key, values: values}
+	c := condition{operator: operator, key: key, values: values}
 	if operator == "Null" {
 		return c, nil
 	}

@@ -47,10 +47,48 @@ func Parse(text []byte) (Document, error) {
 	return document, nil
 }
 
+// JSON is text that Parse reads as the same document.
+func (d Document) JSON() []byte {
+	raw := struct {
+		Version   string
+		Statement []rawStatement
+	}{Version: "2012-10-17"}
+	if d.literal {
+		raw.Version = "2008-10-17"
+	}
+	for _, s := range d.statements {
+		raw.Statement = append(raw.Statement, s.raw())
+	}
+	text, _ := json.Marshal(raw) // it holds only strings
+	return text
+}
+
 type rawStatement struct {
 	Effect                                   string
-	Action, NotAction, Resource, NotResource oneOrMore[string]
-	Condition                                map[string]map[string]oneOrMore[scalar]
+	Action, NotAction, Resource, NotResource oneOrMore[string]                       `json:",omitempty"`
+	Condition                                map[string]map[string]oneOrMore[scalar] `json:",omitempty"`
+}
+
+func (s statement) raw() rawStatement {
+	r := rawStatement{Effect: "Allow", Action: s.actions, Resource: s.resources, Condition: map[string]map[string]oneOrMore[scalar]{}}
+	if s.deny {
+		r.Effect = "Deny"
+	}
+	if s.notAction {
+		r.Action, r.NotAction = nil, s.actions
+	}
+	if s.notResource {
+		r.Resource, r.NotResource = nil, s.resources
+	}
+	for _, c := range s.conditions {
+		if r.Condition[c.operator] == nil {
+			r.Condition[c.operator] = map[string]oneOrMore[scalar]{}
+		}
+		for _, value := range c.values {
+			r.Condition[c.operator][c.key] = append(r.Condition[c.operator][c.key], scalar(value))
+		}
+	}
+	return r
 }
 
 func (r rawStatement) statement() (statement, error) {
