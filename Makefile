@@ -15,7 +15,7 @@ CDKFLAGS  ?=
 # Flags for `make smoke`, such as -help.
 SMOKEFLAGS ?=
 
-.PHONY: simulate mutate help demo test race lint e2e tools build dist synth deploy smoke bench fuzz docs clean
+.PHONY: simulate mutate help demo test race lint e2e tools build dist synth deploy smoke bench fuzz docs picture clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -61,8 +61,12 @@ bench: ## measure the built programs against the targets; FIGURES names some, as
 fuzz: ## run every fuzz target for FUZZTIME
 	scripts/fuzz.sh $(FUZZTIME)
 
-docs: ## write docs/findings.md from the catalogue of checks
+docs: picture ## write docs/findings.md, the README's picture and the golden files
 	go test ./internal/cli/render -run TestFindingsPage -update
+	go test ./internal/cli -run TestGolden -update
+
+picture: ## draw docs/diagnosis.svg from the CLI's output on a terminal (Linux only)
+	go test ./internal/cli -run TestPicture -update
 
 simulate: ## play random histories against the handler: SEEDS is N or FIRST-LAST
 	go test -count 1 -timeout 24h -v -run 'TestSeeds$$' ./internal/testkit/safety -seeds $(SEEDS)

@@ -106,11 +106,11 @@ func TestOfflineCommandsNeedNothing(t *testing.T) {
 	file := s.save("a.json", lostEntry())
 	bare := s.with("AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_REGION=", "AWS_DEFAULT_REGION=", "AWS_PROFILE=none")
 	for _, s := range []*shell{s, bare} {
-		s.run(0, "demo").prints("found     error[AccessEntryMissing]", "waits     20s", "+20s", "verified", "import {", "no errors remain", "!nodemedic undo").
+		s.run(0, "demo").prints("found     error[AccessEntryMissing]", "waits     20s", "+20s", "verified", "--details adds import blocks", "!import {", "no errors remain", "!nodemedic undo").
 			prints("created without node pools", "(firstGrantSeconds)", "+20m")
 		s.run(0, "replay", fixture(t, "delete-access-entry"))
 		s.run(1, "diagnose", "prod", "--account", file).prints("planned[CreateAccessEntry]")
-		s.run(1, "roles", "--all", "--account", file).prints("prod-node: would be restored", "by the EKS API")
+		s.run(1, "roles", "--all", "--account", file).prints("prod-node: would be restored", "known by  the EKS API")
 		s.run(0, "explain").prints("Network", "NatGatewayNotPublic")
 		s.run(0, "explain", "natgatewaynotpublic").prints("remedy")
 	}
@@ -152,7 +152,8 @@ func TestHostileTextStaysText(t *testing.T) {
 			args   []string
 		}{
 			{2, []string{hostile}}, {2, []string{"diagnose", "--" + hostile}}, {2, []string{"diagnose", hostile}}, {2, []string{"explain", hostile}},
-			{2, []string{"replay", hostile}}, {2, []string{"demo", "--config", file}}, {1, []string{"diagnose", "prod"}}, {0, []string{"replay", file}},
+			{2, []string{"replay", hostile}}, {2, []string{"demo", "--config", file}}, {1, []string{"diagnose", "prod", "--details"}},
+			{0, []string{"replay", file}},
 		} {
 			r := s.run(c.status, append([]string{"-o", format}, c.args...)...).prints("!\nFORGED")
 			if !strings.Contains(r.stdout+r.stderr, "FORGED") {

@@ -81,7 +81,7 @@ func TestOperatingNeedsADeployment(t *testing.T) {
 func TestPauseAndResume(t *testing.T) {
 	s := newShell(t, lostEntry()).deploy(`{}`)
 	s.run(0, "pause").prints("writes to all clusters are paused until you run nodemedic resume (by " + person)
-	s.run(1, "repair", "prod", "--yes", "--without-deployment").prints("guard     paused")
+	s.run(1, "repair", "prod", "--yes", "--without-deployment").prints("skipped[CreateAccessEntry]", "paused writes at")
 	for _, pause := range decode[struct{ Pauses []state.Pause }](s.run(0, "pause", "prod", "--for", "2d", "-o", "json")).Pauses {
 		if pause.Cluster == "prod" && pause.Until.Sub(pause.At) != 48*time.Hour {
 			t.Errorf("%+v", pause)

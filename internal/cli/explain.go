@@ -43,10 +43,4 @@ func (a *app) explainCommand() *cobra.Command {
 	}
 }
 
-func codes() []string {
-	var all []string
-	for _, check := range diagnose.Checks() {
-		all = append(all, string(check.Code))
-	}
-	return all
-}
+func codes() []string { return diagnose.Codes() }

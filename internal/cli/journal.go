@@ -90,7 +90,7 @@ At a terminal it shows the write and asks first.`,
 			if actions[0].Status != result.Applied {
 				err = errors.Join(fmt.Errorf("could not %s: %s", render.Describe(actions[0]), actions[0].Reason), err)
 			}
-			return errors.Join(a.printer().Actions(record.Region, record.Cluster, actions), err)
+			return errors.Join(a.printer().Actions(result.Cluster{Name: record.Cluster, Region: record.Region, Account: s.Account, Actions: actions}), err)
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")

@@ -20,6 +20,24 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
 )
 
+// openTerminal makes a pseudo-terminal: what a program writes to tty can be read from screen.
+func openTerminal(t *testing.T) (screen, tty *os.File) {
+	t.Helper()
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	must(err)
+	must(unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)
+	must(err)
+	tty, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	must(err)
+	return screen, tty
+}
+
 // onTerminal runs the command on a pseudo-terminal, and types the answer once the prompt has appeared.
 func (s *shell) onTerminal(status int, prompt, answer string, args ...string) ran {
 	s.t.Helper()
@@ -28,14 +46,8 @@ func (s *shell) onTerminal(status int, prompt, answer string, args ...string) ra
 			s.t.Fatal(err)
 		}
 	}
-	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
-	must(err)
+	screen, tty := openTerminal(s.t)
 	defer screen.Close()
-	must(unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)
-	must(err)
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
-	must(err)
 	cmd := s.command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}

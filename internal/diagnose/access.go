@@ -40,7 +40,7 @@ func entryChecks() []*Check {
 		Run:     checkEntryMissing,
 	}, {
 		Code:    noderole.PolicyMissing,
-		Doc:     "An Auto Mode role's EC2 entry lacks AmazonEKSAutoNodePolicy at cluster scope. nodemedic repairs this for a role that is vouched for.",
+		Doc:     "An Auto Mode role's EC2 entry lacks AmazonEKSAutoNodePolicy at cluster scope. nodemedic repairs this if EKS or the nodeRoles setting names the role, or if it has seen the role hold the policy.",
 		Quiet:   "The EC2 entry serves nodes named by instance ID, outside Auto Mode; or Auto Mode is still being switched on.",
 		Remedy:  "Associate the policy at cluster scope, or run `nodemedic repair`.",
 		Needs:   entries,
@@ -273,7 +273,8 @@ func (p *Pass) grant(fix finding.Fix, principal string, need noderole.Need) find
 		return fix
 	}
 	if p.clusterMaker() == eksModule {
-		fix.Advice += "; in terraform-aws-modules/eks, an entry that the module does not make itself goes in " + p.moduleEntry(principal, need)
+		fix.Advice += "; in terraform-aws-modules/eks, add it to access_entries"
+		fix = fix.Note("With terraform-aws-modules/eks, use this input in place of the resources below:", p.moduleEntry(principal, need))
 	}
 	entry := finding.EntryResource(p.Name, principal, string(need.Type))
 	fix = fix.Declare(entry)

@@ -124,8 +124,8 @@ func checkUndeclared(p *Pass) {
 	switch {
 	case clear && best.Tied && !best.ForOtherNodes:
 		summary = "Auto Mode has no built-in node pools, and its likely node role " + arn.Name(best.ARN) + " has no access entry"
-		advice := "if your NodeClass names that role, run " + p.repairCommand(best.ARN) + ", or give it access yourself"
-		fix = p.grant(finding.Advise(advice), best.ARN, autoNeed)
+		advice := "if your NodeClass names that role, run " + p.repairCommand(best.ARN)
+		fix = p.grant(finding.Advise("give it access yourself"), best.ARN, autoNeed).After(advice)
 	case len(grantable) > 0:
 		fix.Advice += ", such as " + p.repairCommand(grantable[0].ARN)
 	case p.Whole(snapshot.CandidatesPart):

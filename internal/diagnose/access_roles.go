@@ -137,16 +137,17 @@ func (p *Pass) raiseUnverified(r noderole.Role) {
 
 // admit is the fix for a role that nodes use and that nothing vouches for.
 func (p *Pass) admit(r noderole.Role) finding.Fix {
-	advice := "if the role is meant for these nodes, "
-	if r.Nameable() {
-		advice += "run " + p.repairCommand(r.ARN) + ", or "
-	}
+	const condition = "if the role is meant for these nodes, "
+	advice := "give it an entry yourself"
 	// To declare a role as EC2 is to give it the Auto Mode policy.
 	declarable := r.Need.Type != snapshot.EC2 || r.Need.Policy
 	if r.Need.Type != "" && declarable {
-		advice += "declare it with " + p.setting(arn.Name(r.ARN), r.Need.Type) + ", or "
+		advice = "declare it with " + p.setting(arn.Name(r.ARN), r.Need.Type) + ", or " + advice
 	}
-	return p.grant(finding.Advise(advice+"give it an entry yourself"), r.ARN, r.Need)
+	if !r.Nameable() {
+		return p.grant(finding.Advise(condition+advice), r.ARN, r.Need)
+	}
+	return p.grant(finding.Advise(advice), r.ARN, r.Need).After(condition + "run " + p.repairCommand(r.ARN))
 }
 
 const onlyTaggedAdvice = "only the cluster's tag says that these instances are nodes; if they are not, remove that tag and give their role no node access"

@@ -46,7 +46,6 @@ const (
 	networkACLBlocks               finding.Code = "NetworkAclBlocks"
 	subnetOutOfAddresses           finding.Code = "SubnetOutOfAddresses"
 	serviceCIDROverlap             finding.Code = "ServiceCidrOverlap"
-	networkPathUnknown             finding.Code = "NetworkPathUnknown"
 	userDataMissing                finding.Code = "UserDataMissing"
 	userDataWrongFormat            finding.Code = "UserDataWrongFormat"
 	userDataWrongCluster           finding.Code = "UserDataWrongCluster"

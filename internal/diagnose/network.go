@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -368,9 +367,16 @@ func destinationName(to netpath.Destination) string {
 }
 
 func tripsInWords(trips []trip) string {
-	return fmt.Sprintf("on the paths between %s and %s",
-		strings.Join(distinctOf(trips, func(t trip) string { return t.subnet }), ", "),
-		strings.Join(distinctOf(trips, func(t trip) string { return destinationName(t.to) }), ", "))
+	subnets := strings.Join(distinctOf(trips, func(t trip) string { return t.subnet }), ", ")
+	outbound := slices.DeleteFunc(slices.Clone(trips), func(t trip) bool { return t.to == netpath.Kubelet })
+	if len(outbound) == 0 {
+		return "traced from the control plane to the kubelets in " + subnets
+	}
+	words := "traced from " + subnets + " to " + strings.Join(distinctOf(outbound, func(t trip) string { return destinationName(t.to) }), ", ")
+	if len(outbound) < len(trips) {
+		words += ", and from the control plane to the kubelets"
+	}
+	return words
 }
 
 // distinctOf lists what key gives for the items, in order, without repeats and zero values.

@@ -8,9 +8,12 @@ import (
 	"github.com/nodemedic/nodemedic/internal/snapshot"
 )
 
+// NetworkPathUnknown is the code of a path that could not be followed. Its commands mend nothing: they trace the rest.
+const NetworkPathUnknown finding.Code = "NetworkPathUnknown"
+
 func unknownPathChecks() []*Check {
 	return []*Check{{
-		Code:     networkPathUnknown,
+		Code:     NetworkPathUnknown,
 		Severity: finding.Unknown,
 		Doc: "A path cannot be followed to its end: it leaves by another account's transit gateway or VPC, a VPN, a firewall, a NAT instance or a proxy, " +
 			"it meets what only the owner of a shared VPC can see, or it is open for only some of the addresses that the service may have.",

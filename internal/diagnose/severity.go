@@ -55,7 +55,7 @@ const (
 // quiet is the severity of a finding that is dropped.
 const quiet finding.Severity = "quiet"
 
-// severityOf is the table of docs/diagnosis.md.
+// severityOf weighs how certain a fault is against what the nodes do.
 func severityOf(kind certainty, nodes standing) finding.Severity {
 	const err, warning, unknown, info = finding.Error, finding.Warning, finding.Unknown, finding.Info
 	return [...][4]finding.Severity{

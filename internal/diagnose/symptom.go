@@ -101,10 +101,10 @@ func (p *Pass) reportSymptom(g snapshot.Group, symptom progress.Symptom) *Draft 
 	switch {
 	case len(leads) > 0:
 		summary = symptom.Summary + "; the lead: " + leads[0].Summary
-		fix.Advice = "start with the " + string(leads[0].Code) + " finding on " + leads[0].Resource + "; otherwise " + fix.Advice
+		fix = fix.After(startWith(leads[0]))
 	case len(contrasts) > 0:
 		summary = symptom.Summary + "; the lead: " + contrasts[0].summary
-		fix.Advice = contrasts[0].advice + "; otherwise " + fix.Advice
+		fix = fix.After(contrasts[0].advice)
 		contrasts = contrasts[1:]
 	}
 	draft := p.Raise(groupResource(g), summary).Affects(g.Name).Saw(symptom.Evidence...)
@@ -130,6 +130,16 @@ func (p *Pass) reportSymptom(g snapshot.Group, symptom progress.Symptom) *Draft 
 		draft.Saw(fmt.Sprintf("also found: %s (%s)", other.Summary, other.Code))
 	}
 	return draft.Saw(p.coverage(g)).Fix(fix)
+}
+
+func startWith(lead finding.Finding) string {
+	return "start with the " + string(lead.Code) + " finding on " + lead.Resource
+}
+
+// Leads reports whether a finding's fix is to start with another finding.
+func Leads(from, to finding.Finding) bool {
+	first, _ := from.Fix.First()
+	return first == startWith(to)
 }
 
 // leadsFor sorts what was found of a group, short of an error. A lead fits the symptom, and cannot be shown to cause it.

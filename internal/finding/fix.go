@@ -10,7 +10,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/quote"
 )
 
-// Fix is what to do about a finding. CLI and Terraform are only ever filled by Run and Declare, which quote.
+// Fix is what to do about a finding. CLI and Terraform are only ever filled by Run, Declare and Note, which quote.
 type Fix struct {
 	Advice string `json:"advice,omitempty"`
 	// CLI holds one shell command a line.
@@ -21,6 +21,21 @@ type Fix struct {
 // Advise starts a fix with a sentence.
 func Advise(advice string) Fix { return Fix{Advice: advice} }
 
+// orElse parts the advice to follow first from the other ways.
+const orElse = "; or else "
+
+// After puts advice to follow first before the fix, which becomes the other way.
+func (f Fix) After(advice string) Fix {
+	f.Advice = advice + orElse + f.Advice
+	return f
+}
+
+// First is the advice to follow first, and whether other ways follow it. If so, the commands belong to those.
+func (f Fix) First() (advice string, hasOthers bool) {
+	advice, _, hasOthers = strings.Cut(f.Advice, orElse)
+	return advice, hasOthers
+}
+
 // Run adds a command.
 func (f Fix) Run(words ...string) Fix {
 	f.CLI = appendOnce(f.CLI, "\n", quote.Shell(words...))
@@ -30,6 +45,16 @@ func (f Fix) Run(words ...string) Fix {
 // Declare adds a Terraform block.
 func (f Fix) Declare(block Block) Fix {
 	f.Terraform = appendOnce(f.Terraform, "\n\n", block.render(""))
+	return f
+}
+
+// Note adds a comment to the Terraform.
+func (f Fix) Note(lines ...string) Fix {
+	comment := make([]string, len(lines))
+	for i, line := range lines {
+		comment[i] = "# " + quote.Line(line)
+	}
+	f.Terraform = appendOnce(f.Terraform, "\n\n", strings.Join(comment, "\n"))
 	return f
 }
 

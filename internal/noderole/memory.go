@@ -28,14 +28,14 @@ func (b builder) addMemoryClaim(r *Role) {
 	}
 	r.Succeeded = successor != ""
 
-	const prefix = "the memory does not vouch for it: "
+	const prefix = "it once had an access entry, but nodemedic does not restore it: "
 	switch {
 	case !held.MachineOnly || !r.IAM.Trust.MachineOnly(): //guard:memoryMachineOnly false
-		r.note(prefix + "it is not for EC2 alone to assume")
+		r.note(prefix + "its trust policy admits, or admitted, more than EC2")
 	case !used && !auto:
 		r.note(prefix + "no instance, Auto Scaling group or NodeClass of the cluster uses it")
 	case !used && (r.Succeeded || held.Succeeded): //guard:memoryNotSucceeded false
-		r.note(prefix + "it has no nodes, and a newer EC2 entry has succeeded it " + successor)
+		r.note(prefix + "it has no nodes, and a role with a newer EC2 entry has replaced it " + successor)
 	case !auto && !r.Shared && r.Need.Type != held.Type: //guard:memoryInUse false
 		r.note(prefix + "its nodes need another type than the " + string(held.Type) + " entry that it held")
 	default:

@@ -2,12 +2,12 @@
 package render
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/nodemedic/nodemedic/internal/arn"
+	"github.com/nodemedic/nodemedic/internal/diagnose"
 	"github.com/nodemedic/nodemedic/internal/finding"
+	"github.com/nodemedic/nodemedic/internal/progress"
 	"github.com/nodemedic/nodemedic/internal/quote"
 	"github.com/nodemedic/nodemedic/internal/result"
 	"github.com/nodemedic/nodemedic/internal/snapshot"
@@ -24,6 +24,8 @@ type Document struct {
 
 // Failure is a part of a command's job that it could not do.
 type Failure struct {
+	Account string `json:"account,omitempty"`
+	Profile string `json:"profile,omitempty"`
 	Region  string `json:"region,omitempty"`
 	Cluster string `json:"cluster,omitempty"`
 	Message string `json:"message"`
@@ -49,37 +51,61 @@ func (p Printer) Clusters(d Document) error {
 // Outcome shows only what was done, for a person who has just seen the findings.
 func (p Printer) Outcome(c result.Cluster) error {
 	return p.show(Document{Clusters: []result.Cluster{c}}.filled(), func(s surface) {
-		for _, action := range c.Actions {
-			s.card(actionCard(action))
-		}
+		p.drawActions(s, c)
+		s.nameOmitted()
 		s.line(verdict(c))
 	})
 }
 
 func (p Printer) drawClusters(s surface, clusters []result.Cluster) {
 	for _, c := range clusters {
-		if p.Format == Markdown {
-			s.heading(title(c))
-		}
-		for _, f := range c.Findings {
-			s.card(findingCard(c, f))
-		}
-		for _, action := range c.Actions {
-			s.card(actionCard(action))
-		}
-		if p.Verbose && len(c.Passed) > 0 {
-			s.card(card{tone: good, tag: "passed", title: Count(len(c.Passed), "check") + " in " + title(c), rows: []row{
-				{label: "checks", lines: []string{strings.Join(names(c.Passed), ", ")}, prose: true},
-			}})
-		}
+		p.drawCluster(s, c, 0)
+	}
+}
+
+// drawCluster shows a cluster below a story that took that many lines.
+func (p Printer) drawCluster(s surface, c result.Cluster, above int) {
+	if p.Format == Markdown {
+		s.heading(title(c))
+	}
+	cards := make([]card, len(c.Findings))
+	for i, f := range c.Findings {
+		cards[i] = findingCard(c, f)
+	}
+	if p.brief() {
+		p.fit(c, cards, above)
+	}
+	for _, card := range cards {
+		s.card(card)
+	}
+	p.drawRest(s, c, above > 0)
+}
+
+// drawRest shows what follows a cluster's findings. Where a timeline has told of a repair that went well, brief text
+// does not tell it again.
+func (p Printer) drawRest(s surface, c result.Cluster, afterTimeline bool) {
+	needsMore := func(a result.Action) bool { return !a.Verified || a.ID != "" }
+	told := p.brief() && afterTimeline && len(c.Actions) > 0 && !slices.ContainsFunc(c.Actions, needsMore)
+	if !told {
+		p.drawActions(s, c)
+	} else if slices.ContainsFunc(c.Actions, func(a result.Action) bool { return a.Terraform != "" }) {
+		s.omit(importBlocks)
+	}
+	if p.Verbose && len(c.Passed) > 0 {
+		s.card(card{tone: good, tag: "passed", title: Count(len(c.Passed), "check") + " in " + title(c), rows: []row{
+			{label: "checks", lines: []string{strings.Join(names(c.Passed), ", ")}, prose: true},
+		}})
+	}
+	if !told || c.Broken() || len(c.GroupsThatAre(progress.Failing)) > 0 {
 		p.drawGroups(s, c)
-		p.drawUnchecked(s, c)
-		if c.NodeLog != nil {
-			s.line(nodeLogVerdict(c.NodeLog))
-		}
-		if !isLogAlone(c) {
-			s.line(verdict(c))
-		}
+	}
+	p.drawUnchecked(s, c)
+	s.nameOmitted()
+	if c.NodeLog != nil {
+		s.line(nodeLogVerdict(c.NodeLog))
+	}
+	if !isLogAlone(c) {
+		s.line(verdict(c))
 	}
 }
 
@@ -99,12 +125,12 @@ func fate(c result.Cluster, f finding.Finding) string {
 }
 
 func findingCard(c result.Cluster, f finding.Finding) card {
-	rows := []row{text("progress", f.Progress...), text("affects", affected(c, f.Affects))}
+	rows := []row{cuttable(text("progress", f.Progress...)), text("affects", affected(c, f.Affects))}
 	if !strings.Contains(f.Summary, f.Resource) && f.Resource != c.Name {
-		rows = append(rows, text("resource", f.Resource))
+		rows = append(rows, spare(text("resource", f.Resource)))
 	}
-	rows = append(rows, text("caused by", f.Addresses...))
-	rows = append(rows, text("evidence", evidenceOf(f)...), row{label: "path", paths: f.Paths, untraced: f.Severity == finding.Unknown})
+	rows = append(rows, text("caused by", f.Addresses...), cuttable(text("evidence", evidenceOf(f)...)),
+		row{label: "path", paths: f.Paths, untraced: f.Severity == finding.Unknown})
 	if change := f.ChangedBy; change != nil {
 		line := "by " + change.Who() + ", with " + change.Call
 		if !change.At.IsZero() {
@@ -118,10 +144,26 @@ func findingCard(c result.Cluster, f finding.Finding) card {
 	case "cleared":
 		rows = append(rows, text("now", "gone when nodemedic looked again"))
 	default:
-		rows = append(rows, fixRows(f.Fix)...)
+		rows = append(rows, findingFixRows(f)...)
 	}
-	rows = append(rows, text("more", quote.Shell("nodemedic", "explain", string(f.Code))))
-	return card{tone: toneOf(string(f.Severity)), tag: string(f.Severity), code: string(f.Code), title: f.Summary, rows: rows}
+	rows = append(rows, spare(text("more", quote.Shell("nodemedic", "explain", string(f.Code)))))
+	shown := card{tone: toneOf(string(f.Severity)), tag: string(f.Severity), code: string(f.Code), title: f.Summary, rows: rows}
+	if len(f.Addresses) > 0 { // its Terraform is not to crowd out its evidence
+		shown.room = screenLines + strings.Count(f.Fix.Terraform, "\n")
+	}
+	return shown
+}
+
+// findingFixRows make a detail of all but one fix. For a fault in a plan, the Terraform is that fix.
+func findingFixRows(f finding.Finding) []row {
+	rows := fixRows(f.Fix)
+	if first, hasOthers := f.Fix.First(); hasOthers {
+		rows[0] = rows[0].asDetail(otherFixes, first)
+	} else if f.Code == diagnose.NetworkPathUnknown && f.Fix.CLI != "" {
+		rows[0] = rows[0].asDetail(probeCommands, f.Fix.Advice)
+	}
+	rows[1].detail = len(f.Addresses) == 0
+	return rows
 }
 
 // evidenceOf leaves out what a progress line has said.
@@ -139,7 +181,9 @@ func fixRows(fix finding.Fix) []row {
 	if fix.Advice != "" && fix.CLI != "" {
 		fix.Advice = strings.TrimRight(fix.Advice, ".:") + ":"
 	}
-	return []row{text("fix", fix.Advice).with("sh", fix.CLI), text("terraform").with("hcl", fix.Terraform)}
+	commands := text("fix", fix.Advice).with("sh", fix.CLI)
+	commands.mends = true
+	return []row{commands, text("terraform").with("hcl", fix.Terraform).asDetail(terraform)}
 }
 
 func affected(c result.Cluster, groups []string) string {
@@ -154,39 +198,4 @@ func affected(c result.Cluster, groups []string) string {
 		return "node group " + groups[0] + " in " + title(c)
 	}
 	return "node groups " + List(groups, "and") + " in " + title(c)
-}
-
-// Describe says in a few words what an action writes.
-func Describe(a result.Action) string {
-	role := arn.Name(a.PrincipalARN)
-	entry, policy := strings.TrimSpace(string(a.Type)+" access entry"), cmp.Or(arn.Name(a.PolicyARN), "the policy")
-	switch a.Kind {
-	case result.CreateEntry:
-		return "create the " + entry + " of " + role
-	case result.DeleteEntry:
-		return "delete the " + entry + " of " + role
-	case result.Associate:
-		return "associate " + policy + " with " + role
-	case result.Disassociate:
-		return "disassociate " + policy + " from " + role
-	}
-	return string(a.Kind) + " for " + role
-}
-
-func actionCard(a result.Action) card {
-	rows := []row{text("role", a.PrincipalARN), text("why", a.Reason), text("guard", a.Guard)}
-	if a.Status == result.Applied {
-		verified := "no: the write was accepted, but no read has shown it yet"
-		if a.Verified {
-			verified = "yes, read back from EKS"
-		}
-		rows = append(rows, text("verified", verified))
-		if a.ID != "" {
-			rows = append(rows, text("undo").with("sh", quote.Shell("nodemedic", "undo", a.ID)))
-		}
-	}
-	if a.Terraform != "" {
-		rows = append(rows, text("import", "where Terraform manages the cluster, add this, so that its next apply does not conflict:").with("hcl", a.Terraform))
-	}
-	return card{tone: toneOf(string(a.Status)), tag: string(a.Status), code: string(a.Kind), title: Describe(a), rows: rows}
 }

@@ -18,7 +18,8 @@ func (p Printer) History(records []state.Record) error {
 			s.line(plain, "the journal holds no writes")
 		}
 		for _, r := range records {
-			c := actionCard(result.Action{Kind: r.Kind, PrincipalARN: r.PrincipalARN, Type: r.Type, PolicyARN: r.PolicyARN, Status: r.Status, Verified: r.Verified})
+			c := actionCard(result.Action{Kind: r.Kind, PrincipalARN: r.PrincipalARN, Type: r.Type, PolicyARN: r.PolicyARN, Status: r.Status, Verified: r.Verified}, "")
+			imports := text("import").with("hcl", r.Terraform).asDetail(importBlocks)
 			cause := r.Cause.Event
 			if r.Cause.By != "" {
 				cause += " by " + r.Cause.By
@@ -27,19 +28,19 @@ func (p Printer) History(records []state.Record) error {
 				cause += " at " + Time(r.Cause.At)
 			}
 			c.rows = append([]row{text("id", r.ID), text("when", Time(r.At)), text("cluster", r.Cluster+" ("+r.Region+")")}, c.rows...)
-			c.rows = append(c.rows, text("why", r.Reason), text("cause", strings.TrimSpace(cause)), text("made by", r.Actor))
+			c.rows = append(c.rows, text("why", r.Reason), text("cause", strings.TrimSpace(cause)), text("made by", r.Actor), imports)
 			s.card(c)
 		}
 	})
 }
 
 // Actions shows writes that belong to no diagnosis, such as an undo.
-func (p Printer) Actions(region, cluster string, actions []result.Action) error {
-	return p.show(Document{Clusters: []result.Cluster{{Name: cluster, Region: region, Actions: actions}}}.filled(), func(s surface) {
-		for _, action := range actions {
+func (p Printer) Actions(cluster result.Cluster) error {
+	return p.show(Document{Clusters: []result.Cluster{cluster}}.filled(), func(s surface) {
+		for _, action := range cluster.Actions {
 			action.ID = "" // an undo cannot be undone
-			c := actionCard(action)
-			c.rows = append([]row{text("cluster", cluster+" ("+region+")")}, c.rows...)
+			c := actionCard(action, cluster.Profile)
+			c.rows = append([]row{text("cluster", title(cluster))}, c.rows...)
 			s.card(c)
 		}
 	})

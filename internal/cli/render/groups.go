@@ -2,32 +2,72 @@ package render
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/progress"
 	"github.com/nodemedic/nodemedic/internal/result"
 )
 
 const notSeen = "not seen"
 
-// drawGroups gives each group one line.
+// drawGroups gives each group one line. Below an error, brief text sums up all but a few.
 func (p Printer) drawGroups(s surface, c result.Cluster) {
 	var rows [][]string
-	for _, g := range c.Groups {
-		verdict := string(g.Verdict)
-		if g.Verdict == progress.Unseen {
-			verdict = notSeen
-		}
-		rows = append(rows, []string{g.Name, verdict, howFar(g)})
+	shown, others := c.Groups, ""
+	if p.brief() && c.Broken() {
+		shown, others = groupsThatMatter(c)
+	}
+	for _, g := range shown {
+		rows = append(rows, []string{g.Name, verdictWord(g.Verdict), howFar(g)})
 	}
 	if len(rows) == 0 {
 		return
+	}
+	if others != "" {
+		rows = append(rows, []string{fmt.Sprintf("%d more", len(c.Groups)-len(shown)), "", others})
+		s.omit(moreGroups)
 	}
 	if p.Format != Markdown { // which has a heading for each cluster, and a header for each table
 		s.heading("groups of " + title(c))
 	}
 	s.table([]string{"group", "nodes", "progress"}, rows)
+}
+
+func verdictWord(verdict progress.Verdict) string {
+	if verdict == progress.Unseen {
+		return notSeen
+	}
+	return string(verdict)
+}
+
+// groupsThatMatter picks the failing groups first, then those that a finding affects, and counts the others.
+func groupsThatMatter(c result.Cluster) (shown []result.Group, others string) {
+	const few = 4
+	if len(c.Groups) <= few {
+		return c.Groups, ""
+	}
+	rank := func(g result.Group) int {
+		switch {
+		case g.Verdict == progress.Failing:
+			return 0
+		case slices.ContainsFunc(c.Remaining, func(f finding.Finding) bool { return slices.Contains(f.Affects, g.Name) }):
+			return 1
+		}
+		return 2
+	}
+	sorted := slices.SortedStableFunc(slices.Values(c.Groups), func(a, b result.Group) int { return rank(a) - rank(b) })
+	count := map[string]int{}
+	for _, g := range sorted[few-1:] {
+		count[verdictWord(g.Verdict)]++
+	}
+	var counts []string
+	for _, word := range slices.Sorted(maps.Keys(count)) {
+		counts = append(counts, fmt.Sprintf("%d %s", count[word], word))
+	}
+	return sorted[:few-1], strings.Join(counts, ", ")
 }
 
 func howFar(g result.Group) string {

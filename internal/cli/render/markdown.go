@@ -21,6 +21,9 @@ func (m markdown) block(text string) {
 	m.out.WriteString(strings.TrimRight(text, "\n") + "\n")
 }
 
+func (markdown) omit(...string) {}
+func (markdown) nameOmitted()   {}
+
 func (m markdown) heading(text string) { m.block("## " + quote.Markdown(text)) }
 
 func (m markdown) line(_ tone, text string) { m.block(opening(text)) }

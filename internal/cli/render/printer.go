@@ -40,6 +40,9 @@ type surface interface {
 	line(tone tone, text string)
 	card(card card)
 	table(header []string, rows [][]string)
+	// omit notes what a view has left out for want of --details, and nameOmitted says so.
+	omit(what ...string)
+	nameOmitted()
 }
 
 type tone int
@@ -50,6 +53,7 @@ const (
 	bad
 	wary
 	faint
+	bold
 )
 
 // card is a headline, such as "error[Code]: summary", over labelled rows.
@@ -57,6 +61,13 @@ type card struct {
 	tone             tone
 	tag, code, title string
 	rows             []row
+	// also holds further headlines over the same rows. Only brief text has them.
+	also []card
+	// room is how many lines the card may take in brief text, if not the usual. It leaves above of them to the story
+	// that led to it, if it can.
+	room, above int
+	// omitted names what has been left out of it.
+	omitted []string
 }
 
 // row holds lines of text, then code, then paths. An empty one is not shown.
@@ -69,6 +80,13 @@ type row struct {
 	untraced bool
 	// prose marks our own documentation, which may be wrapped and has `code spans`.
 	prose bool
+
+	// The rest is for brief text. A row that is a detail shows only instead, and the output owns up to it by name.
+	detail  bool
+	name    string
+	instead []string
+	// Where room is short, a cuttable row loses its last lines, a spare one goes, and so do the commands that mend.
+	cuttable, spare, mends bool
 }
 
 func (r row) empty() bool { return len(r.lines) == 0 && r.code == "" && len(r.paths) == 0 }
@@ -88,6 +106,21 @@ func (r row) with(language, code string) row {
 	return r
 }
 
+func (r row) asDetail(name string, instead ...string) row {
+	r.detail, r.name, r.instead = true, name, instead
+	return r
+}
+
+func cuttable(r row) row {
+	r.cuttable = true
+	return r
+}
+
+func spare(r row) row {
+	r.spare = true
+	return r
+}
+
 // show writes data as JSON, or else draws it.
 func (p Printer) show(data any, draw func(surface)) error {
 	var page bytes.Buffer
@@ -97,7 +130,9 @@ func (p Printer) show(data any, draw func(surface)) error {
 	case Markdown:
 		draw(markdown{&page})
 	default:
-		draw(&terminal{out: &page, color: p.Color})
+		t := &terminal{out: &page, color: p.Color, width: p.Width, brief: p.brief()}
+		draw(t)
+		t.nameOmitted()
 	}
 	_, err := page.WriteTo(p.Out)
 	return err

@@ -90,7 +90,6 @@ unknown[NetworkPathUnknown]: the path leaves the VPC
 skipped[CreateAccessEntry]: create the EC2 access entry of node
   role      role/node
   why       writes are paused
-  guard     paused
 
 prod (eu-west-1): 1 error, 1 unknown
 `
@@ -158,7 +157,7 @@ func hostileViews() map[string]func(render.Printer) error {
 		"clusters": clusters(c, c),
 		"outcome":  func(p render.Printer) error { return p.Outcome(c) },
 		"roles":    func(p render.Printer) error { return p.Roles(render.Document{Clusters: []result.Cluster{c}}) },
-		"actions":  func(p render.Printer) error { return p.Actions(h, h, c.Actions) },
+		"actions":  func(p render.Printer) error { return p.Actions(c) },
 		"message":  func(p render.Printer) error { return p.Message(h, h) },
 		"checks": func(p render.Printer) error {
 			return p.Checks([]render.Check{{Name: h, Status: "ok", Detail: h}, {Name: h, Status: h, Detail: h, Fix: fix}})

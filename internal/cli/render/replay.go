@@ -67,23 +67,33 @@ func (p Printer) Replays(replays []Replay, failures []Failure) error {
 	}
 	return p.show(d.filled(), func(s surface) {
 		for _, r := range replays {
-			if len(r.Events) > 0 {
-				drawEvents(s, r)
+			p.drawStory(s, r)
+			above := 1 + height(func(t *terminal) { p.drawStory(t, r) })
+			for _, c := range r.Clusters {
+				p.drawCluster(s, c, above)
 			}
-			if rows := r.timeline(); len(rows) > 0 {
-				s.heading("Timeline, on the " + r.Clock + " from " + Time(r.Steps[0].At))
-				if more := len(rows) - timelineRows; more > 1 && !p.Verbose {
-					gap := []string{"", "", "", fmt.Sprintf("… %d more lines, which --verbose shows", more)}
-					rows = slices.Concat(rows[:timelineRows/2], [][]string{gap}, rows[len(rows)-timelineRows/2:])
-				}
-				s.table([]string{"time", "cluster", "step", "detail"}, rows)
-			}
-			p.drawClusters(s, r.Clusters)
 		}
 	})
 }
 
-func drawEvents(s surface, r Replay) {
+func (p Printer) drawStory(s surface, r Replay) {
+	if r.Incident != "" && p.brief() { // the timeline has each of its events
+		s.heading(r.Incident)
+	} else if len(r.Events) > 0 {
+		drawEvents(s, r, p.brief())
+	}
+	if rows := r.timeline(); len(rows) > 0 {
+		s.heading("Timeline, on the " + r.Clock + " from " + Time(r.Steps[0].At))
+		if more := len(rows) - timelineRows; more > 1 && !p.Verbose {
+			gap := []string{"", "", "", fmt.Sprintf("… %d more lines, which --verbose shows", more)}
+			rows = slices.Concat(rows[:timelineRows/2], [][]string{gap}, rows[len(rows)-timelineRows/2:])
+		}
+		s.table([]string{"time", "cluster", "step", "detail"}, rows)
+	}
+}
+
+// drawEvents gives each event a row or, in brief text, each run of events that say the same.
+func drawEvents(s surface, r Replay, brief bool) {
 	total := 0
 	var rows [][]string
 	oneFile := true
@@ -91,7 +101,14 @@ func drawEvents(s surface, r Replay) {
 		total, oneFile = total+e.Count, oneFile && e.File == r.Events[0].File
 	}
 	summed := total > len(r.Events)
-	for _, e := range r.Events {
+	repeats := 0
+	for i, e := range r.Events {
+		if folds := brief && !summed && e.Reason == ""; folds && i > 0 && e.Detail == r.Events[i-1].Detail && r.Events[i-1].Reason == "" {
+			repeats++
+			rows[len(rows)-1][2] = fmt.Sprintf("%s, %d times", e.Detail, repeats)
+			continue
+		}
+		repeats = 1
 		where := fmt.Sprintf("%s:%d", filepath.Base(e.File), e.Line)
 		if summed {
 			where = fmt.Sprintf("%d ×", e.Count)

@@ -28,10 +28,17 @@ func roleCard(r result.Role) card {
 	if r.NeedsPolicy {
 		needs += " with " + arn.AutoNodePolicyName
 	}
-	voucher := map[string]string{"eks": "by the EKS API", "setting": "by the nodeRoles setting", "memory": "by memory", "": "by nothing"}[r.VouchedBy]
+	source := map[string]string{
+		"eks":     "the EKS API, which names it",
+		"setting": "the nodeRoles setting",
+		"person":  "repair --role",
+		"memory":  "an access entry that nodemedic has seen it hold",
+		"creator": "who created it, and when (discoverNodeRoles)",
+		"":        "nothing that shows it to be meant for this cluster's nodes",
+	}[r.VouchedBy]
 	c := card{tone: good, tag: arn.Name(r.ARN), title: "would be restored", rows: []row{
 		text("role", r.ARN), text("used by", List(r.Groups, "and")), text("entry", r.Entry), text("needs", needs),
-		text("vouched", cmp.Or(voucher, r.VouchedBy)), text("guard", r.Guard), text("evidence", r.Evidence...),
+		text("known by", cmp.Or(source, r.VouchedBy)), ruleRow(r.Guard), text("evidence", r.Evidence...),
 	}}
 	if !r.Restorable {
 		c.tone, c.title = wary, "would not be restored"

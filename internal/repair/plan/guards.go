@@ -161,9 +161,9 @@ func shared(s step) string {
 
 func unvouched(s step) string {
 	if s.associates {
-		return because(!s.role.PolicyVouched(), "nothing vouches for the role's use in Auto Mode")
+		return because(!s.role.PolicyVouched(), "nothing shows that the role is meant for Auto Mode; `nodemedic repair --role` says that it is")
 	}
-	return because(s.creates && s.role.Voucher() == noderole.Nobody, "neither EKS nor the nodeRoles setting names the role, and it is not remembered; `nodemedic repair --role` names it")
+	return because(s.creates && s.role.Voucher() == noderole.Nobody, "neither EKS nor the nodeRoles setting names the role, so it takes `nodemedic repair --role`")
 }
 
 func unknown(s step) string {
@@ -173,17 +173,17 @@ func unknown(s step) string {
 	case !r.IAMKnown:
 		return "the role could not be read"
 	case s.Snapshot.Partial && r.Memory.Drift != nil && r.Memory.Drift.Blocked:
-		return "not everything was read again, and a guard stopped the repair when it was"
+		return "the last full read of the cluster ruled this repair out, and this read was only partial"
 	case !s.grants():
 		return ""
 	case r.Need.Type == "":
-		return "the entry type that the nodes need could not be told"
+		return "nodemedic cannot tell which entry type the nodes need"
 	case s.deletes && r.Entry.PoliciesUnread:
 		return "the entry's policies could not be read"
 	case groupsMatter && !s.Snapshot.Whole(snapshot.NodegroupsPart):
 		return "a node group could not be read, and it may share the role or be going away"
 	case byMemory && len(r.Groups) == 0 && !s.Snapshot.Whole(snapshot.EntriesPart):
-		return "an entry could not be read, and it may have succeeded this role's"
+		return "another access entry could not be read, and its role may have replaced this one"
 	}
 	return ""
 }
@@ -270,7 +270,7 @@ func unattributed(s step) string {
 	lookupFailed := slices.ContainsFunc(s.Snapshot.Unread, func(u snapshot.Unread) bool { return u.Part == snapshot.RemovalsPart && !u.Denied })
 	switch last := removals.Last(); {
 	case last == nil || last.By == "":
-		return "respectDeletesBy is set, and neither an event nor LookupEvents has named who made the gap"
+		return "respectDeletesBy is set, and neither an event nor LookupEvents has shown who removed the access"
 	case lookupFailed:
 		return "respectDeletesBy is set, and LookupEvents failed, which may show a later call than this: " + describe(*last)
 	case removals.InDoubt() && !caughtUp:

@@ -58,15 +58,15 @@ func guardRows() []guardRow {
 		{"sharedRole", "different entry types", given{alsoUsedBy(windows)}, alsoUsedBy(linux)},
 
 		{"vouching", "repair --role", given{karpenter}, held(linux)},
-		{"vouching", "use in Auto Mode", given{customPool, entry(ec2), held(ec2)}, heldWithPolicy},
+		{"vouching", "meant for Auto Mode", given{customPool, entry(ec2), held(ec2)}, heldWithPolicy},
 
 		{"unknown", "the role could not be read", given{roleUnread}, func(c *cluster) { c.iam.ARN = node }},
-		{"unknown", "could not be told", given{needs("")}, held(linux)},
+		{"unknown", "cannot tell", given{needs("")}, held(linux)},
 		{"unknown", "policies could not be read", given{wrongType, policiesUnread}, entry(ec2)},
 		{"unknown", "it may share the role", given{failed(snapshot.NodegroupsPart)}, held(linux)},
 		{"unknown", "be going away", given{karpenter, held(linux), failed(snapshot.NodegroupsPart)}, allRead},
-		{"unknown", "may have succeeded", given{idleAutoMode, failed(snapshot.EntriesPart)}, allRead},
-		{"unknown", "not everything was read again", given{func(c *cluster) { c.Snapshot.Partial, c.kept.Drift.Blocked = true, true }},
+		{"unknown", "may have replaced", given{idleAutoMode, failed(snapshot.EntriesPart)}, allRead},
+		{"unknown", "only partial", given{func(c *cluster) { c.Snapshot.Partial, c.kept.Drift.Blocked = true, true }},
 			func(c *cluster) { c.Snapshot.Partial = false }},
 
 		{"joinedType", "joined under an EC2 entry", given{held(linux), joinedUnder(ec2)}, joinedUnder(linux)},
@@ -90,7 +90,7 @@ func guardRows() []guardRow {
 		{"respectDeletesBy", "security called DisassociateAccessPolicy",
 			given{respecting, noPolicy, disassociated, deletedBy(pipeline, time.Hour)}, noRespect},
 
-		{"unattributed", "named who made the gap", given{respecting}, byPipeline},
+		{"unattributed", "shown who removed the access", given{respecting}, byPipeline},
 		{"unattributed", "neither an event", given{respecting, deletedBy("", 3*time.Hour)}, byPipeline},
 		{"unattributed", "LookupEvents failed",
 			given{respecting, byPipeline, failed(snapshot.RemovalsPart)}, lookupDenied},

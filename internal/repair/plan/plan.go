@@ -123,7 +123,7 @@ func (s step) actions(v verdict) []result.Action {
 func (s step) vouchedBecause() string {
 	for _, claim := range s.role.Claims {
 		if claim.Voucher == s.role.Voucher() {
-			return "the role is vouched for: " + claim.Says
+			return "the role is meant for this cluster's nodes: " + claim.Says
 		}
 	}
 	return ""

@@ -37,7 +37,9 @@ func TestCases(t *testing.T) {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			cloud := fakeaws.New(c.Account())
-			findings := inspect(t, c, cloud).Findings
+			cluster := inspect(t, c, cloud)
+			checkOutput(t, cluster)
+			findings := cluster.Findings
 			var codes []finding.Code
 			for _, f := range findings {
 				codes = append(codes, f.Code)

@@ -84,7 +84,7 @@ var _ = add(
 	netCase("the endpoints' group admits one subnet", "VpcEndpointBlocked", func(v vpc) {
 		v.addAllEndpoints()
 		v.Region.SecurityGroup(endpointGroup).IpPermissions = []account.IpPermission{sample.TCP(443, "10.0.0.0/20")}
-	}, "between "+sample.PrivateSubnetB+" and"),
+	}, "from "+sample.PrivateSubnetB+" to"),
 	netCase("ECR's endpoint allows only S3", "VpcEndpointBlocked", func(v vpc) {
 		v.addAllEndpoints()["ecr.api"].PolicyDocument = `{"Statement":{"Effect":"Allow","Principal":"*","Action":"s3:*","Resource":"*"}}`
 	}, "ecr:GetAuthorizationToken", `"Action":"s3:*"`),
