@@ -120,6 +120,7 @@ func (h *Handler) assess(ctx context.Context, p pass, r reading, earlier view) v
 		v.progress, v.progressRead = progress.Of(s), true
 		stored.ObserveProgress(v.progress, true, s.Now)
 		stored.ObserveReadiness(s)
+		stored.CountNodes(s, v.progress)
 	}
 
 	var judged []noderole.Role

@@ -26,6 +26,7 @@ func (h *Handler) followInstances(ctx context.Context, p pass, v view, deadline 
 	v.progress, v.progressRead = progress.Of(s), true
 	p.lease.State.ObserveProgress(v.progress, false, s.Now)
 	p.lease.State.ObserveReadiness(s)
+	p.lease.State.CountNodes(s, v.progress)
 	return v
 }
 

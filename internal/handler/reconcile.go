@@ -63,6 +63,7 @@ func (h *Handler) run(ctx context.Context, p pass, scope schedule.Scope) schedul
 			v = h.repair(ctx, p, h.assess(ctx, p, r, v))
 		}
 	}
+	stored.RecordLook(v.snapshot, switchedOff(v.snapshot))
 	h.report(ctx, p, v)
 	return h.outcomeOf(stored, v)
 }

@@ -84,12 +84,24 @@ func (h *Handler) sweep(ctx context.Context, hops int) error {
 		FailedRegions: slices.Sorted(maps.Keys(fleet.Failed)), NoTrail: trails.Missing,
 		DeniedRegions: listing.with(fleet.Denied), DeniedTrails: checking.with(trails.Denied),
 	}
+	sweep.New, sweep.NewWhole = newAmong(listed, known)
 	h.Log.Info("sweep", "clusters", len(listed))
 	if len(listed) == 0 && len(fleet.Failed) > 0 {
 		return errors.Join(slices.Collect(maps.Values(fleet.Failed))...) // a sweep that saw nothing must not count as one
 	}
 	h.Metrics.Add(notify.Sweeps, 1)
 	return h.Store.MarkSweep(ctx, sweep)
+}
+
+// newAmong lists the clusters that no pass has read yet, as far as the sweep's item has room.
+func newAmong(listed []store.Key, known map[store.Key][]string) (keys []store.Key, whole bool) {
+	const most = 1000 // under 150 KB with the longest names
+	for _, key := range listed {
+		if _, isKnown := known[key]; !isKnown {
+			keys = append(keys, key)
+		}
+	}
+	return keys[:min(len(keys), most)], len(keys) <= most
 }
 
 // lastSweep is empty if it cannot be read. It only saves calls, so this sweep then asks every region.

@@ -31,7 +31,10 @@ const Retention = 400 * 24 * time.Hour
 const MaxRecords = 97
 
 // Key names a cluster.
-type Key struct{ Region, Cluster string }
+type Key struct {
+	Region  string `json:"region"`
+	Cluster string `json:"cluster"`
+}
 
 func (k Key) String() string { return k.Region + "/" + k.Cluster }
 
@@ -111,6 +114,10 @@ type Sweep struct {
 	At       time.Time `json:"at"`
 	Version  string    `json:"version,omitempty"`
 	Clusters int       `json:"clusters"`
+	// New are those of them that were not Known, and so would be missed by a reader of the table if their passes
+	// fail. NewWhole is set if none was left out for room.
+	New      []Key `json:"new,omitempty"`
+	NewWhole bool  `json:"newWhole,omitempty"`
 	// FailedRegions could not be listed.
 	FailedRegions []string `json:"failedRegions,omitempty"`
 	// NoTrail lists the regions with rules in which no trail logs write management events.
