@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/nodemedic/nodemedic/internal/cli/explain"
 	"github.com/nodemedic/nodemedic/internal/diagnose"
 	"github.com/nodemedic/nodemedic/internal/finding"
 )
@@ -22,7 +24,8 @@ type entry struct {
 }
 
 type entries struct {
-	Codes []entry `json:"codes"`
+	Matches []explain.Match `json:"matches,omitempty"`
+	Codes   []entry         `json:"codes"`
 }
 
 func entryOf(area string, c *diagnose.Check) entry {
@@ -40,10 +43,85 @@ func (e entry) card() card {
 	return c
 }
 
-// Explain shows one check.
-func (p Printer) Explain(area string, check *diagnose.Check) error {
-	e := entryOf(area, check)
-	return p.show(entries{[]entry{e}}, func(s surface) { s.card(e.card()) })
+// entriesOf looks codes up, each once.
+func entriesOf(codes []finding.Code) []entry {
+	known := map[finding.Code]entry{}
+	for _, area := range diagnose.Catalogue() {
+		for _, check := range area.Checks {
+			known[check.Code] = entryOf(area.Name, check)
+		}
+	}
+	found := []entry{}
+	for _, code := range codes {
+		if e, ok := known[code]; ok {
+			found = append(found, e)
+			delete(known, code)
+		}
+	}
+	return found
+}
+
+// Explain describes codes.
+func (p Printer) Explain(codes []finding.Code) error {
+	found := entriesOf(codes)
+	return p.show(entries{Codes: found}, func(s surface) {
+		for _, e := range found {
+			s.card(e.card())
+		}
+	})
+}
+
+// Matches says what errors mean, and what to run next. With details it also describes the likely codes, as JSON does.
+func (p Printer) Matches(matches []explain.Match) error {
+	var likely []finding.Code
+	for _, m := range matches {
+		likely = append(likely, m.Codes...)
+	}
+	all := entries{Matches: matches, Codes: entriesOf(likely)}
+	return p.show(all, func(s surface) {
+		for _, m := range matches {
+			meaning, codes := text("meaning", m.Meaning), text("likely", strings.Join(names(m.Codes), ", "))
+			meaning.prose, codes.prose = true, true
+			s.card(card{tone: bold, tag: m.Name, rows: []row{meaning, codes, text("next").with("sh", strings.Join(m.Next, "\n"))}})
+		}
+		for _, e := range all.Codes {
+			if p.brief() {
+				s.omit("what each code means")
+			} else {
+				s.card(e.card())
+			}
+		}
+	})
+}
+
+// Found lists the codes that a search gave.
+func (p Printer) Found(codes []finding.Code) error {
+	found := entriesOf(codes)
+	return p.show(entries{Codes: found}, func(s surface) {
+		p.drawEntries(s, found)
+		s.line(faint, "nodemedic explain CODE describes one in full")
+	})
+}
+
+// drawEntries gives each code a line or, with details, a card.
+func (p Printer) drawEntries(s surface, all []entry) {
+	var rows [][]string
+	longest := 0
+	for _, e := range all {
+		longest = max(longest, len(e.Code))
+	}
+	const widest, narrowest, otherColumns = 72, 30, len("  " + "  warning  " + "…")
+	width := max(min(room(p.Width, longest+otherColumns), widest), narrowest)
+	for _, e := range all {
+		if p.brief() {
+			rows = append(rows, []string{string(e.Code), string(e.Severity), gist(e.Description, width)})
+		} else {
+			s.card(e.card())
+		}
+	}
+	if len(rows) > 0 {
+		s.table([]string{"code", "severity", "meaning"}, rows)
+	}
 }
 
 // Catalogue lists every code. In Markdown it is the page docs/findings.md.
@@ -62,25 +140,13 @@ func (p Printer) Catalogue(areas []diagnose.Area) error {
 	return p.show(all, func(s surface) {
 		for _, area := range areas {
 			s.heading(area.Name)
-			var rows [][]string
-			for _, check := range area.Checks {
-				e := entryOf(area.Name, check)
-				if p.Format == Markdown || p.Verbose {
-					s.card(e.card())
-				} else {
-					rows = append(rows, []string{string(e.Code), string(e.Severity), gist(e.Description)})
-				}
-			}
-			if len(rows) > 0 {
-				s.table([]string{"code", "severity", "meaning"}, rows)
-			}
+			p.drawEntries(s, slices.DeleteFunc(slices.Clone(all.Codes), func(e entry) bool { return e.Area != area.Name }))
 		}
 	})
 }
 
 // gist is the start of a description, short enough for a list.
-func gist(description string) string {
-	const width = 72
+func gist(description string, width int) string {
 	sentence, _, _ := strings.Cut(description, ". ")
 	sentence = strings.TrimSuffix(sentence, ".")
 	if len(sentence) <= width {
