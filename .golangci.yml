@@ -63,11 +63,13 @@ linters:
             - "**/lambda/*.go"
             - "**/internal/**"
             - "!**/infra/**"
-            - "!**/internal/{fakeaws,cli,testkit}/**"
+            - "!**/internal/{fakeaws,cli,testkit,forecast,tfplan}/**"
             - "!$test"
           deny:
             - {pkg: github.com/nodemedic/nodemedic/internal/fakeaws, desc: it stays out of the function}
             - {pkg: github.com/nodemedic/nodemedic/internal/cli, desc: it stays out of the function}
+            - {pkg: github.com/nodemedic/nodemedic/internal/forecast, desc: it stays out of the function}
+            - {pkg: github.com/nodemedic/nodemedic/internal/tfplan, desc: it stays out of the function}
             - {pkg: github.com/nodemedic/nodemedic/internal/testkit, desc: it stays out of the function}
             - {pkg: github.com/nodemedic/nodemedic/infra, desc: it stays out of the function}
             - {pkg: github.com/aws/aws-cdk-go, desc: it stays out of the function}

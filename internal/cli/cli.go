@@ -111,7 +111,7 @@ Exit status: 0 no error finding remains, 1 one does, 2 the command could not do 
 		}
 	}
 	group("Without an AWS account:", a.demoCommand(), a.replayCommand(), a.explainCommand())
-	group("With AWS credentials:", a.diagnoseCommand(), a.rolesCommand(), a.repairCommand(), a.captureCommand())
+	group("With AWS credentials:", a.diagnoseCommand(), a.checkCommand(), a.rolesCommand(), a.repairCommand(), a.captureCommand())
 	group("With a deployment:", a.doctorCommand(), a.historyCommand(), a.undoCommand(), a.forgetCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.setupReadsCommand())
 	return root

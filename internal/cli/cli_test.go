@@ -11,7 +11,7 @@ import (
 )
 
 var commands = []string{
-	"demo", "replay", "explain", "diagnose", "roles", "repair", "capture", "doctor", "history", "undo", "forget", "pause", "resume", "setup-reads",
+	"demo", "replay", "explain", "diagnose", "check", "roles", "repair", "capture", "doctor", "history", "undo", "forget", "pause", "resume", "setup-reads",
 }
 
 func TestEveryCommandHasExamplesAndDocs(t *testing.T) {

@@ -51,6 +51,8 @@ type Target struct {
 	TryCluster bool
 	// Inside, if set, is an earlier look whose reads of the cluster's own API stand in for new ones.
 	Inside *snapshot.Snapshot
+	// Stripped is the snapshot's.
+	Stripped []string
 }
 
 // Look is one round of reading.
@@ -112,7 +114,7 @@ func New(clients *awsapi.Clients, target Target) *Collector {
 	}
 	s := &snapshot.Snapshot{
 		Now: target.Clock.Now(), Partition: arn.PartitionOf(target.Region), Account: target.Account, Region: target.Region, Name: target.Name,
-		JoinLimit: target.Settings.Join(), Asked: target.Instance,
+		JoinLimit: target.Settings.Join(), Asked: target.Instance, Stripped: target.Stripped,
 	}
 	if target.Inside != nil {
 		s.Kube = target.Inside.Kube

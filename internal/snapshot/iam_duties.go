@@ -14,6 +14,7 @@ type Job string
 const (
 	NameNode         Job = "look up its node's name"
 	FindCluster      Job = "look up the cluster's endpoint"
+	DescribeVpc      Job = "describe its VPC, which AWS requires of a node role"
 	PullImages       Job = "pull images from ECR"
 	AssignIPv4       Job = "attach interfaces and assign addresses"
 	AssignIPv6       Job = "assign IPv6 addresses"
@@ -28,6 +29,9 @@ const (
 	ProvideBalancers Job = "provide load balancers"
 	UseKey           Job = "use a volume's key"
 )
+
+// DescribeVpcAction stands for the reads of the VPC that only AmazonEKSWorkerNodePolicy gives a node.
+const DescribeVpcAction = "ec2:DescribeVpcs"
 
 // PerResource reports whether one role may do the job on several resources, with an answer for each.
 func (j Job) PerResource() bool { return j == UseKey || j == PassNodeRole }
@@ -74,6 +78,9 @@ func (s *Snapshot) NodeDuties(g Group) []Duty {
 	}
 	if g.Entry == EC2Linux || g.Entry == EC2Windows {
 		duties = append(duties, duty(NameNode, nil, "ec2:DescribeInstances"))
+	}
+	if slices.Contains(s.Stripped, RoleKey(g.RoleARN)) {
+		duties = append(duties, duty(DescribeVpc, nil, DescribeVpcAction))
 	}
 	if t := g.Template; t != nil && t.UserData.CallsBootstrap && !t.UserData.HasEndpointAndCA && g.OS != AL2023 && g.OS != Bottlerocket {
 		duties = append(duties, duty(FindCluster, []string{s.regional("eks", "cluster/"+s.Name)}, "eks:DescribeCluster"))

@@ -32,6 +32,9 @@ type Snapshot struct {
 	Asked string
 	// Supposed is set for a cluster as it would be after a Terraform apply. Nodes that fail today say nothing of that.
 	Supposed bool
+	// Stripped holds, by RoleKey, the roles that the apply takes policies from and gives none. They are held to what AWS
+	// documents for a node role, which is more than a node is known to call: nobody has seen these nodes join with less.
+	Stripped []string
 
 	Cluster Cluster
 	Nodes

@@ -1,0 +1,106 @@
+package forecast
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nodemedic/nodemedic/internal/finding"
+	"github.com/nodemedic/nodemedic/internal/forecast/overlay"
+	"github.com/nodemedic/nodemedic/internal/snapshot"
+	"github.com/nodemedic/nodemedic/internal/tfplan"
+)
+
+const (
+	// mostTrials bounds the looks at one cluster that leave a change out.
+	mostTrials = 24
+	mostCauses = 5
+)
+
+// blame finds the changes that cause a finding: among those nearest to it, the ones without which it is gone.
+func (s *subject) blame(ctx context.Context, f finding.Finding, o *outcome, reading overlay.Reading) ([]*tfplan.Resource, error) {
+	rings := s.suspects(f, o)
+	if all := slices.Concat(rings...); len(all) <= 1 {
+		return all, nil
+	}
+	for _, ring := range rings {
+		var causes []*tfplan.Resource
+		for _, suspect := range ring {
+			t := trial{reading, suspect}
+			if s.trials[t] == nil && len(s.trials) >= mostTrials {
+				continue
+			}
+			without, err := s.try(ctx, t)
+			if err != nil {
+				return nil, err
+			}
+			if !without.still(f) {
+				causes = append(causes, suspect)
+			}
+		}
+		if len(causes) > 0 {
+			return causes, nil
+		}
+	}
+	// No one change is to blame, as when two each suffice.
+	return rings[slices.IndexFunc(rings, func(ring []*tfplan.Resource) bool { return len(ring) > 0 })], nil
+}
+
+// still reports whether a finding stands as gravely, and for one of the same groups.
+func (o *outcome) still(f finding.Finding) bool {
+	other, found := o.find(f)
+	sameGroup := len(f.Affects) == 0 || slices.ContainsFunc(other.Affects, func(group string) bool { return slices.Contains(f.Affects, group) })
+	return found && sameGroup && other.Severity.Rank() <= f.Severity.Rank()
+}
+
+// suspects sorts the changes into rings: those on the finding's own resource, on what it mentions, on the groups that it
+// affects, and on anything else of the cluster's. In each, what is destroyed or updated comes before what is created.
+func (s *subject) suspects(f finding.Finding, o *outcome) [][]*tfplan.Resource {
+	own := namesIn(f.Resource)
+	texts := slices.Concat(o.Suspects[f.Key()].Resources, f.Evidence, []string{f.Summary})
+	for _, path := range f.Paths {
+		texts = append(append(texts, path.Hops...), path.Blocked)
+	}
+	mentioned := namesIn(texts...)
+	inGroup := func(id string) bool { return slices.Contains(f.Affects, id) }
+	isNear := func(id string) bool { return o.uses[id] || s.isUsed(id) }
+
+	rings := make([][]*tfplan.Resource, 4)
+	for _, creates := range []bool{false, true} {
+		for _, change := range s.changes {
+			touches := s.planned.Touches[change]
+			switch ring := slices.Index([]bool{
+				slices.ContainsFunc(touches, func(id string) bool { return own[id] }),
+				slices.ContainsFunc(touches, func(id string) bool { return mentioned[id] && !inGroup(id) && id != s.key.Name }),
+				slices.ContainsFunc(touches, inGroup),
+				slices.ContainsFunc(touches, isNear) || slices.ContainsFunc(s.planned.Near[change], isNear),
+			}, true); {
+			case ring >= 0 && change.Actions.Create() == creates:
+				rings[ring] = append(rings[ring], change)
+			}
+		}
+	}
+	return rings
+}
+
+// namesIn holds each word of some texts and, of an ARN, the name by which a change would know it.
+func namesIn(texts ...string) map[string]bool {
+	names := map[string]bool{}
+	for _, text := range texts {
+		for _, word := range strings.Fields(text) {
+			word = strings.Trim(strings.TrimSuffix(word, "'s"), `"(),.:;`)
+			names[word], names[word[strings.LastIndexByte(word, '/')+1:]], names[snapshot.RoleKey(word)] = true, true, true
+		}
+	}
+	return names
+}
+
+// causedBy also drops the fix's commands, which mend an account and not a plan.
+func causedBy(f finding.Finding, causes []*tfplan.Resource) finding.Finding {
+	f.Fix.CLI, f.ChangedBy = "", nil
+	for _, cause := range causes[:min(len(causes), mostCauses)] {
+		f.Addresses = append(f.Addresses, cause.Address)
+	}
+	f.Addresses = slices.Compact(f.Addresses)
+	return f
+}
