@@ -58,10 +58,14 @@ func checkWorkerPermissions(p *Pass) {
 		if d.Job == snapshot.ServePodIdentity {
 			policy = minimalPolicy
 		}
-		ofWorker := d.Job == snapshot.NameNode || d.Job == snapshot.FindCluster || d.Job == snapshot.ServePodIdentity
-		if ofWorker && d.obstacle == notGranted {
-			p.raiseDenial(d, "node role "+arn.Name(d.RoleARN)+" cannot "+string(d.Job)).Saw(d.ungranted()).
-				Fix(p.attachToNodeRole("attach "+policy, d.RoleARN, policy))
+		ofWorker := []snapshot.Job{snapshot.NameNode, snapshot.FindCluster, snapshot.ServePodIdentity, snapshot.DescribeVpc}
+		if !slices.Contains(ofWorker, d.Job) || d.obstacle != notGranted {
+			continue
+		}
+		draft := p.raiseDenial(d, "node role "+arn.Name(d.RoleARN)+" cannot "+string(d.Job)).Saw(d.ungranted()).
+			Fix(p.attachToNodeRole("attach "+policy, d.RoleARN, policy))
+		if d.Job == snapshot.DescribeVpc {
+			draft.Saw("today's nodes joined with that permission; a node that may still call ec2:DescribeInstances may join without it")
 		}
 	}
 }

@@ -72,6 +72,9 @@ func checkSeenCni(p *Pass, groups []snapshot.Group) {
 	harm := map[string]string{}
 	for _, group := range groups {
 		harm[group.Name] = unhealthyNodesIssue(group)
+		if isNew := group.Desired > 0 && len(group.Instances) == 0; p.Supposed && isNew && group.Kind == snapshot.Managed {
+			harm[group.Name] = "EKS fails a new node group whose nodes do not turn Ready"
+		}
 		if unborn := group.Kind == snapshot.Managed && group.Desired > 0 && len(group.Instances) == 0; unborn && p.Supposed {
 			harm[group.Name] = "EKS fails a new node group whose nodes do not turn Ready"
 		}

@@ -95,9 +95,8 @@ func namesIn(texts ...string) map[string]bool {
 	return names
 }
 
-// causedBy also drops the fix's commands, which mend an account and not a plan.
 func causedBy(f finding.Finding, causes []*tfplan.Resource) finding.Finding {
-	f.Fix.CLI, f.ChangedBy = "", nil
+	f.Fix, f.ChangedBy = f.Fix.InTerraform(), nil
 	for _, cause := range causes[:min(len(causes), mostCauses)] {
 		f.Addresses = append(f.Addresses, cause.Address)
 	}

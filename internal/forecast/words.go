@@ -137,7 +137,7 @@ func (w wording) findings(findings []finding.Finding) []finding.Finding {
 	findings = slices.Clone(findings)
 	for i := range findings {
 		f := &findings[i]
-		f.Resource, f.Summary, f.Fix.Advice = w.text(f.Resource), w.text(f.Summary), w.text(f.Fix.Advice)
+		f.Resource, f.Summary, f.Fix.Advice = w.text(f.Resource), w.text(f.Summary), w.text(w.run.planned.WithPlaceholders(f.Fix.Advice))
 		f.Evidence, f.Affects, f.Paths = w.texts(f.Evidence), w.texts(f.Affects), slices.Clone(f.Paths)
 		for j, path := range f.Paths {
 			f.Paths[j] = finding.Path{To: w.text(path.To), Hops: w.texts(path.Hops), Blocked: w.text(path.Blocked)}

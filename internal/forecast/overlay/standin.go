@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -45,6 +46,16 @@ func (w *World) UnknownIn(text string) []string {
 	return names
 }
 
+// WithPlaceholders keeps addresses out of the commands in a sentence, where they would be neither right nor quoted.
+func (w *World) WithPlaceholders(sentence string) string {
+	return codeSpan.ReplaceAllStringFunc(sentence, func(command string) string {
+		for _, token := range standInPattern.FindAllString(command, -1) {
+			command = strings.ReplaceAll(command, cmp.Or(w.standIns[token].whole, token), "NAME")
+		}
+		return command
+	})
+}
+
 // InReferences turns each quoted stand-in of some Terraform code into a reference, if its resource is in the root module.
 func (w *World) InReferences(code string) string {
 	return quotedStandIn.ReplaceAllStringFunc(code, func(quoted string) string {
@@ -63,6 +74,7 @@ func (w *World) InReferences(code string) string {
 }
 
 var (
+	codeSpan      = regexp.MustCompile("`[^`]*`")
 	quotedStandIn = regexp.MustCompile(`"[^"\s]*` + standInPattern.String() + `"`)
 	rootAddress   = regexp.MustCompile(`^aws_\w+\.[\w-]+(\[\d+\]|\["[\w./-]+"\])?$`)
 )
