@@ -10,8 +10,12 @@ const (
 
 // InTerraform is the fix for a finding that a plan causes. Commands mend an account, and not a plan.
 func (f Fix) InTerraform() Fix {
-	if first, other, hasOthers := strings.Cut(f.Advice, orElse); hasOthers && strings.Contains(first, "`nodemedic repair") {
-		f.Advice = other
+	if condition, _, repairs := strings.Cut(f.Advice, "run `nodemedic repair"); repairs {
+		_, inModule, _ := strings.Cut(f.Advice, "; in terraform-aws-modules")
+		f.Advice = condition + "give the nodes' role its access in the plan"
+		if inModule != "" {
+			f.Advice += "; in terraform-aws-modules" + inModule
+		}
 	}
 	f.CLI = ""
 	return f

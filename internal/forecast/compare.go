@@ -82,6 +82,11 @@ func (s *subject) compare(ctx context.Context) (*result.Cluster, error) {
 func (s *subject) caused(ctx context.Context) ([]finding.Finding, error) {
 	var caused []finding.Finding
 	for _, f := range s.after.beyond(&s.before) {
+		// Whatever is said of a value that cannot be told is a guess.
+		if unknown := s.planned.UnknownIn(f.Resource + " " + f.Summary); len(unknown) > 0 {
+			s.after.unknown = append(s.after.unknown, unknown...)
+			continue
+		}
 		certain, err := s.holdsAnyway(ctx, f)
 		if err != nil {
 			return nil, err
@@ -230,7 +235,7 @@ func (s *subject) failedReads() []finding.Finding {
 
 // unknownFinding says in one line what the plan does not show.
 func (s *subject) unknownFinding() []finding.Finding {
-	unknown := slices.Compact(s.after.unknown)
+	unknown := slices.Compact(slices.Sorted(slices.Values(s.after.unknown)))
 	if len(unknown) == 0 {
 		return nil
 	}

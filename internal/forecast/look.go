@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -14,12 +13,10 @@ import (
 
 	"github.com/nodemedic/nodemedic/internal/fakeaws"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
-	"github.com/nodemedic/nodemedic/internal/forecast/mirror"
 	"github.com/nodemedic/nodemedic/internal/forecast/overlay"
 	"github.com/nodemedic/nodemedic/internal/handler"
 	"github.com/nodemedic/nodemedic/internal/snapshot"
 	"github.com/nodemedic/nodemedic/internal/tfplan"
-	"github.com/nodemedic/nodemedic/internal/timing"
 )
 
 // trial is one way to lay the plan.
@@ -178,53 +175,6 @@ func (s *subject) inside() *snapshot.Snapshot {
 		known.Kube, known.Read = snapshot.Kube{Nodes: known.Kube.Nodes}, slices.DeleteFunc(known.Read, func(p snapshot.Part) bool { return p != snapshot.KubeNodesPart })
 	}
 	return known
-}
-
-// amend adds to a snapshot what no read can show. It returns what the plan changes, also for the look without it: else
-// a fault that today's nodes excuse would be blamed on any change to its resource.
-func (s *subject) amend(read *snapshot.Snapshot, w *overlay.World, o *outcome) (changed []string) {
-	read.Supposed = true
-	// By then, whatever excuses a cluster for being new has run out.
-	read.Now = read.Now.Add(timing.NewClusterTimeout + time.Minute)
-	if planned := w.Clusters[s.key]; planned != nil {
-		read.NoDefaultAddons = read.NoDefaultAddons || planned.NoDefaultAddons
-		if planned.NoCNI != nil {
-			withoutCNI(read)
-		}
-	}
-	hideUserData(read, w.HiddenUserData)
-	o.uses = usesOf(read)
-	for _, doubt := range w.Doubts {
-		if len(doubt.Calls) > 0 || doubt.Scope != "" && !o.uses[doubt.Scope] {
-			continue
-		}
-		o.unknown = append(o.unknown, doubt.What)
-		if unread := (snapshot.Unread{Part: doubt.Part, Resource: "the plan", Reason: mirror.UnknownReason}); read.Has(doubt.Part) && !slices.Contains(read.Unread, unread) {
-			read.Unread = append(read.Unread, unread)
-		}
-	}
-	return slices.Collect(maps.Keys(s.planned.Changed))
-}
-
-// withoutCNI shows what a read of the cluster would, once it has no VPC CNI.
-func withoutCNI(read *snapshot.Snapshot) {
-	read.Kube.Cni.DaemonSets = slices.DeleteFunc(slices.Clone(read.Kube.Cni.DaemonSets), snapshot.DaemonSet.IsVpcCni)
-	read.Kube.Nodes = nil
-	for _, part := range []snapshot.Part{snapshot.CniPart, snapshot.KubeNodesPart} {
-		if !read.Has(part) {
-			read.Read = append(read.Read, part)
-		}
-	}
-}
-
-func hideUserData(read *snapshot.Snapshot, hidden map[string]bool) {
-	for i := range read.Groups {
-		g := &read.Groups[i]
-		if g.Template == nil || !hidden[g.Template.ID+" "+g.Template.Version] {
-			continue
-		}
-		g.Template.UserDataUnread = true
-	}
 }
 
 func usesOf(read *snapshot.Snapshot) map[string]bool {

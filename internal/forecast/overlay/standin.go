@@ -58,6 +58,7 @@ func (w *World) WithPlaceholders(sentence string) string {
 
 // InReferences turns each quoted stand-in of some Terraform code into a reference, if its resource is in the root module.
 func (w *World) InReferences(code string) string {
+	code = blockName.ReplaceAllStringFunc(code, func(name string) string { return standInPattern.ReplaceAllString(name, "new") })
 	return quotedStandIn.ReplaceAllStringFunc(code, func(quoted string) string {
 		text := strings.Trim(quoted, `"`)
 		s := w.standIns[standInPattern.FindString(text)]
@@ -74,6 +75,7 @@ func (w *World) InReferences(code string) string {
 }
 
 var (
+	blockName     = regexp.MustCompile(`(?m)^resource .*$|aws_\w+\.\w+`)
 	codeSpan      = regexp.MustCompile("`[^`]*`")
 	quotedStandIn = regexp.MustCompile(`"[^"\s]*` + standInPattern.String() + `"`)
 	rootAddress   = regexp.MustCompile(`^aws_\w+\.[\w-]+(\[\d+\]|\["[\w./-]+"\])?$`)
