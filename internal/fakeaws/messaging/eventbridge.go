@@ -56,6 +56,11 @@ func (b *EventBridge) Published() []Event {
 	return slices.Clone(b.published)
 }
 
+// From lists those of one source.
+func (b *EventBridge) From(source string) []Event {
+	return slices.DeleteFunc(b.Published(), func(e Event) bool { return e.Source != source })
+}
+
 // FailEntries gives the next entries these error codes, one each, inside a reply of 200. An empty code lets one pass.
 func (b *EventBridge) FailEntries(codes ...string) {
 	b.mu.Lock()

@@ -154,8 +154,9 @@ func TestRules(t *testing.T) {
 func TestPublish(t *testing.T) {
 	cloud := fakeaws.New(sample.Empty())
 	topic := cloud.SNS.CreateTopic(sample.Region, "alerts")
-	good := messaging.Notification{TopicARN: topic, Subject: strings.Repeat("s", 99), Message: strings.Repeat("m", 256<<10)}
-	for n, code := range map[messaging.Notification]string{
+	type message struct{ TopicARN, Subject, Message string }
+	good := message{TopicARN: topic, Subject: strings.Repeat("s", 99), Message: strings.Repeat("m", 256<<10)}
+	for n, code := range map[message]string{
 		good: "",
 		{TopicARN: topic, Subject: good.Subject + "s", Message: "m"}:             "InvalidParameter",
 		{TopicARN: topic, Subject: "two\nlines", Message: "m"}:                   "InvalidParameter",
@@ -166,7 +167,7 @@ func TestPublish(t *testing.T) {
 		_, err := sns.NewFromConfig(cloud.Config(sample.Region)).Publish(t.Context(), &sns.PublishInput{TopicArn: &n.TopicARN, Subject: &n.Subject, Message: &n.Message})
 		wantCode(t, err, code)
 	}
-	if !slices.Equal(cloud.SNS.Published(), []messaging.Notification{good}) {
+	if got := cloud.SNS.Published(); len(got) != 1 || (message{got[0].TopicARN, got[0].Subject, got[0].Message}) != good {
 		t.Errorf("%d published", len(cloud.SNS.Published()))
 	}
 }
