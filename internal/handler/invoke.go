@@ -14,6 +14,10 @@ import (
 	"github.com/nodemedic/nodemedic/internal/notify"
 )
 
+// sweepTries is fewer than the queue allows. The next sweep makes up for a failed one, and an alarm tells when several
+// fail, so a dead letter would only page people for a spell of throttling.
+const sweepTries = 4
+
 // Invoke is the Lambda's entry point. It takes an SQS batch or a bare EventBridge event. Each message is acted on,
 // dropped with a reason, or kept for another try, and none holds back the rest.
 func (h *Handler) Invoke(ctx context.Context, payload json.RawMessage) (events.SQSEventResponse, error) {
@@ -34,18 +38,23 @@ func (h *Handler) Invoke(ctx context.Context, payload json.RawMessage) (events.S
 	}
 	var hints []event.Hint
 	var ids []string
+	var tries []int
 	for _, message := range batch.Records {
 		hint, relevant, err := h.decode([]byte(message.Body))
 		if relevant {
 			receives, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"]) // absent counts as the first
 			hint.Redelivered = receives > 1
-			hints, ids = append(hints, hint), append(ids, message.MessageId)
+			hints, ids, tries = append(hints, hint), append(ids, message.MessageId), append(tries, receives)
 		} else if err != nil && !h.setAside(ctx, message, err) {
 			keep(message.MessageId, err)
 		}
 	}
 	for i, err := range h.Handle(ctx, hints) {
-		if err != nil {
+		switch {
+		case err == nil:
+		case hints[i].Subject == event.Everything && tries[i] >= sweepTries:
+			h.Log.Error("the sweep keeps failing, and is left to the next one", "error", err.Error())
+		default:
 			keep(ids[i], err)
 		}
 	}
