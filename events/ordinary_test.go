@@ -13,6 +13,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
+	"github.com/nodemedic/nodemedic/internal/notify"
 )
 
 // This file holds what happens in a healthy account every day, and must page nobody. Its events are synthetic.
@@ -55,13 +56,13 @@ func invalid(message string) string { return refused("InvalidParameterException"
 func (s story) wantTold(want ...string) {
 	s.t.Helper()
 	var got []string
-	for _, published := range s.Sim.EventBridge.Published() {
+	for _, published := range s.Sim.EventBridge.From(notify.Source) {
 		if published.DetailType != "Nodegroup Status Changed" {
 			got = append(got, published.DetailType)
 		}
 	}
 	if !slices.Equal(got, want) {
-		s.t.Fatalf("published %v, want %v: %+v", got, want, s.Sim.EventBridge.Published())
+		s.t.Fatalf("published %v, want %v: %+v", got, want, s.Sim.EventBridge.From(notify.Source))
 	}
 }
 

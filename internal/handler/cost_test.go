@@ -83,7 +83,8 @@ func TestIAMChangesWakeOnlyTheClustersThatUseTheRole(t *testing.T) {
 		sc.wait(3 * time.Second)
 	}
 	sc.wait(5 * time.Minute)
-	if passes := sc.Sim.Calls().To("eks:DescribeCluster"); len(passes) != 1 || passes[0].Resource != prod.Cluster {
+	// The second is the one before people are told.
+	if passes := sc.Sim.Calls().To("eks:DescribeCluster"); len(passes) != 2 || passes[0].Resource != prod.Cluster || passes[1].Resource != prod.Cluster {
 		t.Errorf("passes: %v", passes)
 	}
 	if len(sc.Sim.EventBridge.Published()) == 0 {

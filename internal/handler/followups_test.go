@@ -9,6 +9,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
+	"github.com/nodemedic/nodemedic/internal/notify"
 	"github.com/nodemedic/nodemedic/internal/schedule"
 	"github.com/nodemedic/nodemedic/internal/state"
 	"github.com/nodemedic/nodemedic/internal/timing"
@@ -86,13 +87,14 @@ func TestARefusalThatStandsStartsNoNewChainAtEachSweep(t *testing.T) {
 			sc.sweepFor(time.Hour)
 			sc.Sim.ResetCalls()
 			sc.sweepFor(2 * time.Hour)
-			if tries := len(sc.Sim.Calls().To(action)); sc.looks() != 8 || tries != 8 {
+			channels := map[string]int{"eks:CreateAccessEntry": 1, "events:PutEvents": 2}[action] // findings and incidents
+			if tries := len(sc.Sim.Calls().To(action)); sc.looks() != 8 || tries != 8*channels {
 				t.Errorf("8 sweeps made %d looks and %d tries", sc.looks(), tries)
 			}
 			mend()
 			sc.sweepFor(15 * time.Minute)
 			sc.wantEntry(node, "EC2_LINUX", false)
-			if told := sc.Sim.EventBridge.Published(); told[len(told)-1].DetailType != "Finding Repaired" {
+			if told := sc.Sim.EventBridge.From(notify.Source); told[len(told)-1].DetailType != "Finding Repaired" {
 				t.Errorf("published %+v", told)
 			}
 		})

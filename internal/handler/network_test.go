@@ -13,6 +13,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws/messaging"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
 	"github.com/nodemedic/nodemedic/internal/finding"
+	"github.com/nodemedic/nodemedic/internal/notify"
 )
 
 const (
@@ -106,7 +107,7 @@ func TestABrokenNetworkIsToldWithinAMinuteAndNamesTheSession(t *testing.T) {
 			if i < 0 || open[i].Severity != finding.Error || open[i].ChangedBy == nil || *open[i].ChangedBy != want {
 				t.Fatalf("open: %+v, want the error %s by %+v", open, b.code, want)
 			}
-			if told := sc.Sim.EventBridge.Published(); !strings.Contains(string(told[0].Detail), `"session":"ana"`) {
+			if told := sc.Sim.EventBridge.From(notify.Source); !strings.Contains(string(told[0].Detail), `"session":"ana"`) {
 				t.Errorf("published %s", told[0].Detail)
 			}
 		})
@@ -236,7 +237,7 @@ func TestTheSweepReadsASharedVPCOnceAndWakesEachCluster(t *testing.T) {
 	}
 	sc.editNetwork(deleteRoute)
 	sc.sweep()
-	open := slices.DeleteFunc(sc.Sim.EventBridge.Published(), func(e messaging.Event) bool {
+	open := slices.DeleteFunc(sc.Sim.EventBridge.From(notify.Source), func(e messaging.Event) bool {
 		return !strings.Contains(string(e.Detail), "NoEgressRoute")
 	})
 	if len(open) != 2 {

@@ -19,7 +19,7 @@ import (
 // opened lists the codes of the findings that the bus was told of, in order.
 func (sc *scene) opened() (codes []string) {
 	sc.t.Helper()
-	for _, published := range sc.Sim.EventBridge.Published() {
+	for _, published := range sc.Sim.EventBridge.From(notify.Source) {
 		var detail struct{ Finding struct{ Code string } }
 		sc.must(json.Unmarshal(published.Detail, &detail))
 		if published.DetailType == "Finding Opened" {
@@ -65,9 +65,13 @@ func TestEveryFailedGroupIsTold(t *testing.T) {
 		sc := withGroups(t, groups)
 		sc.Sim.Edit(breakEveryGroup)
 		sc.sweep()
-		events, messages := sc.Sim.EventBridge.Published(), sc.Sim.SNS.Published()
-		if len(sc.opened()) != groups || len(events) != 2*groups || len(messages) != groups {
-			t.Errorf("%d groups gave %d errors, %d events and %d messages", groups, len(sc.opened()), len(events), len(messages))
+		sc.wait(time.Minute)
+		events, messages := sc.Sim.EventBridge.From(notify.Source), sc.Sim.SNS.Published()
+		if len(sc.opened()) != groups || len(events) != 2*groups || len(messages) != 1 {
+			t.Fatalf("%d groups gave %d errors, %d events and %d messages", groups, len(sc.opened()), len(events), len(messages))
+		}
+		if text := messages[0].Message; !strings.Contains(text, fmt.Sprintf("and %d more\n", groups-1)) || strings.Count(text, "\nFix:") != 5 {
+			t.Errorf("want all counted, and five in full:\n%s", text)
 		}
 	}
 }
@@ -103,8 +107,8 @@ func TestABusThatIsDownLosesTheLeastGraveAndRaisesTheAlarms(t *testing.T) {
 	}
 	mend()
 	sc.wait(time.Minute)
-	if len(sc.opened()) != groups || len(sc.Sim.SNS.Published()) != groups {
-		t.Errorf("the bus got %d errors and the topic %d, want %d", len(sc.opened()), len(sc.Sim.SNS.Published()), groups)
+	if len(sc.opened()) != groups || len(sc.Sim.SNS.Published()) != 1 {
+		t.Errorf("the bus got %d errors and the topic %d messages, want %d and 1", len(sc.opened()), len(sc.Sim.SNS.Published()), groups)
 	}
 }
 
@@ -116,7 +120,7 @@ func TestABusThatAlwaysRefusesOneNoticeRaisesTheAlarmAtEverySweep(t *testing.T) 
 	var log bytes.Buffer
 	sc.Logs = &log
 	sc.sweepFor(time.Hour)
-	if raised := strings.Count(log.String(), `"NoticesUndelivered":2`); raised != 4 {
+	if raised := strings.Count(log.String(), `"NoticesUndelivered":3`); raised != 4 {
 		t.Errorf("the metric was raised in %d of 4 sweeps", raised)
 	}
 }

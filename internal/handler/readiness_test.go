@@ -80,6 +80,9 @@ func TestALogThatCannotBeReadClosesNoErrorAndOpensNone(t *testing.T) {
 func TestATaggedNodeThatNeverTurnsReadyIsToldInTime(t *testing.T) {
 	a, _ := withKarpenter()
 	sample.ProdSite(a).KeepLogs(sample.Now.Add(-time.Hour), sample.Now.Add(time.Hour))
+	for _, instance := range sample.Home(a).Instances {
+		markJoined(instance, sample.Created.Add(time.Hour))
+	}
 	sc := watched(t, a)
 	for range 3 {
 		sc.launch(joins, func(site sample.Site, instance *account.Instance) {

@@ -19,6 +19,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/dynamo"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
+	"github.com/nodemedic/nodemedic/internal/notify"
 )
 
 // released is a synthetic deployment of 7540f22 at the moment of an upgrade.
@@ -182,7 +183,7 @@ func bareNodeRole() *account.Account {
 
 func (sc *scene) wantBareRoleTold() {
 	sc.t.Helper()
-	for _, published := range sc.Sim.EventBridge.Published() {
+	for _, published := range sc.Sim.EventBridge.From(notify.Source) {
 		if bytes.Contains(published.Detail, []byte("NodeRoleLacksWorkerPermissions")) {
 			return
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/diagnose"
@@ -14,6 +13,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/noderole"
 	"github.com/nodemedic/nodemedic/internal/notify"
 	"github.com/nodemedic/nodemedic/internal/result"
+	"github.com/nodemedic/nodemedic/internal/schedule"
 	"github.com/nodemedic/nodemedic/internal/snapshot"
 	"github.com/nodemedic/nodemedic/internal/state"
 	"github.com/nodemedic/nodemedic/internal/state/store"
@@ -24,15 +24,19 @@ import (
 func (h *Handler) report(ctx context.Context, p pass, v view) result.Cluster {
 	stored, s := p.lease.State, v.snapshot
 	waiting := len(stored.Outbox)
-	res := result.Cluster{Name: s.Name, Region: s.Region, Status: s.Cluster.Status}
+	res := result.Cluster{Name: s.Name, Account: s.Account, Region: s.Region, Status: s.Cluster.Status}
+	tracker := notify.Tracker{State: stored, Settings: h.Settings, Log: h.Log, Metrics: h.Metrics}
 	if switchedOff(s) && !p.person {
+		tracker.Now = h.Clock.Now()
+		tracker.Leave(s)
 		res.Note = "the cluster is tagged " + config.ModeTag + "=off"
 	} else {
 		res = h.result(ctx, p, v)
-		notify.Tracker{State: stored, Settings: h.Settings, Now: h.Clock.Now(), Log: h.Log, Metrics: h.Metrics}.Track(notify.Report{
+		tracker.Now = h.Clock.Now()
+		tracker.Track(notify.Report{
 			Snapshot: s, Full: v.full, Findings: res.Findings, Hidden: v.diagnosis.Hidden, Looked: v.diagnosis.Looked,
-			Passing: passing(s, stored, res.Findings), Accepted: lastAccepted(p.hints), Repairs: v.repairs(), Nodegroups: v.groupChanges,
-			Progress: v.progress,
+			Passing: passing(s, stored, res.Findings), Repairs: v.repairs(), Nodegroups: v.groupChanges,
+			Progress: v.progress, Off: switchedOff(s), LastPass: !schedule.CanRecheck(p.hints),
 		})
 	}
 	h.publish(ctx, p.lease, len(stored.Outbox) > waiting)
@@ -72,7 +76,7 @@ func (h *Handler) publish(ctx context.Context, lease *store.Lease, posted bool) 
 func (h *Handler) result(ctx context.Context, p pass, v view) result.Cluster {
 	s := v.snapshot
 	res := result.Cluster{
-		Name: s.Name, Region: s.Region, Status: s.Cluster.Status, Passed: v.diagnosis.Passed, Settling: settling(s),
+		Name: s.Name, Account: s.Account, Region: s.Region, Status: s.Cluster.Status, Passed: v.diagnosis.Passed, Settling: settling(s),
 		Findings: []finding.Finding{}, Actions: []result.Action{},
 	}
 	res.ClusterRead, res.ClusterReadError = result.ClusterReadOf(s)
@@ -151,14 +155,4 @@ func passing(s *snapshot.Snapshot, stored *state.Cluster, findings []finding.Fin
 		delete(keys, f.Key())
 	}
 	return keys
-}
-
-func lastAccepted(hints []event.Hint) time.Time {
-	var last time.Time
-	for _, hint := range hints {
-		if hint.Failure == nil && hint.Request != nil && hint.Time.After(last) {
-			last = hint.Time
-		}
-	}
-	return last
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
 	"github.com/nodemedic/nodemedic/internal/finding"
+	"github.com/nodemedic/nodemedic/internal/notify"
 	"github.com/nodemedic/nodemedic/internal/result"
 	"github.com/nodemedic/nodemedic/internal/state"
 	"github.com/nodemedic/nodemedic/internal/state/store"
@@ -209,7 +210,7 @@ func (sc *scene) wantFound(want ...finding.Code) {
 func (sc *scene) wantTold(want ...string) {
 	sc.t.Helper()
 	var got []string
-	for _, published := range sc.Sim.EventBridge.Published() {
+	for _, published := range sc.Sim.EventBridge.From(notify.Source) {
 		got = append(got, published.DetailType[strings.LastIndex(published.DetailType, " ")+1:])
 	}
 	if !slices.Equal(got, want) {

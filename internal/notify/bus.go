@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
+	"github.com/nodemedic/nodemedic/internal/arn"
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/state"
 )
@@ -24,6 +25,8 @@ const (
 type bus struct {
 	name   string
 	client func() *eventbridge.Client
+	// forIncidents has it take the messages for people, and nothing else.
+	forIncidents bool
 }
 
 func newBus(cfg aws.Config, settings config.Settings) bus {
@@ -32,9 +35,16 @@ func newBus(cfg aws.Config, settings config.Settings) bus {
 	})}
 }
 
-func (bus) Name() string { return "eventbridge" }
+func (b bus) Name() string {
+	if b.forIncidents {
+		return "eventbridge-incidents"
+	}
+	return "eventbridge"
+}
 
-func (bus) Takes(state.Notice) bool { return true }
+func (b bus) Target() string { return "the bus " + arn.Name(b.name) }
+
+func (b bus) Takes(notice state.Notice) bool { return b.forIncidents == (notice.Message != nil) }
 
 // Send holds back what follows a failed notice on the same subject, which would else be told out of order.
 func (b bus) Send(ctx context.Context, notices []state.Notice) []error {
@@ -86,6 +96,9 @@ func (b bus) entry(notice state.Notice) types.PutEventsRequestEntry {
 	d := describe(notice)
 	entry := types.PutEventsRequestEntry{
 		EventBusName: &b.name, Source: aws.String(Source), DetailType: aws.String(detailType(d.kind)), Detail: &d.json,
+	}
+	if b.forIncidents {
+		entry.Source = aws.String(IncidentSource)
 	}
 	if !d.At.IsZero() {
 		entry.Time = &d.At

@@ -38,8 +38,8 @@ func (m message) chat(d detail) string {
 	c.Content.TextType = "client-markdown"
 	c.Content.Title = chatText(m.title, maxChatTitle)
 	c.Metadata.Summary = c.Content.Title
-	// All the messages about one finding share a thread.
-	thread := sha256.Sum256([]byte(strings.Join([]string{d.Account, d.Region, d.Cluster, d.Finding.Code, d.Finding.Resource}, "\n")))
+	// All the messages about one incident share a thread.
+	thread := sha256.Sum256([]byte(d.Incident.Key))
 	c.Metadata.ThreadID = hex.EncodeToString(thread[:16])
 
 	// Teams needs a blank line to break one.

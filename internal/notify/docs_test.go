@@ -5,29 +5,33 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/messaging"
+	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/notify"
+	"github.com/nodemedic/nodemedic/internal/result"
 	"github.com/nodemedic/nodemedic/internal/state"
 )
 
-const page = "../../docs/events.md"
+var update = flag.Bool("update", false, "rewrite the examples in testdata")
 
-var update = flag.Bool("update", false, "rewrite the examples in docs/events.md")
-
-func readPage(t *testing.T) string {
-	data, err := os.ReadFile(page)
+func readPage(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return strings.ReplaceAll(string(data), "\r\n", "\n")
 }
+
+const eventsPage = "../../docs/events.md"
 
 // example matches the code block after a comment that names it.
 func example(name string) *regexp.Regexp {
@@ -42,10 +46,15 @@ func indented(t *testing.T, value any) string {
 	return string(data)
 }
 
-func TestDocumentedExamplesAreWhatIsSent(t *testing.T) {
+// docs/events.md and docs/alerts.md link to these files.
+func TestTheExamplesAreWhatIsSent(t *testing.T) {
 	text, chat := newRig(t, config.Settings{}), newRig(t, config.Settings{NotifyFormat: "chat"})
 	text.send(opened(), repaired(), groupFailed())
-	chat.send(opened())
+	denied := opened()
+	denied.Actions[0].Status, denied.Actions[0].Guard, denied.Actions[0].NotBefore = result.Skipped, "paused", time.Time{}
+	denied.Actions[0].Reason = "ana paused writes at 2026-06-01T11:00:00Z"
+	text.send(asIncident(denied), asIncident(repaired()))
+	chat.send(asIncident(denied))
 	var log bytes.Buffer
 	metrics := notify.NewMetrics(&log, text.Sim)
 	metrics.Add(notify.Repairs, 1)
@@ -57,28 +66,26 @@ func TestDocumentedExamplesAreWhatIsSent(t *testing.T) {
 	mail := func(i int) string {
 		return "Subject: " + mails[i].Subject + "\n\n" + strings.TrimSpace(mails[i].Message)
 	}
-	old := readPage(t)
-	fresh := old
-	for name, sent := range map[string]string{
-		"repaired event": indented(t, events[1]), "node group detail": indented(t, events[2].Detail),
-		"opened text": mail(0), "repaired text": mail(1), "opened chat": indented(t, json.RawMessage(chat.SNS.Published()[0].Message)),
-		"metrics": strings.TrimSpace(log.String()),
+	for file, sent := range map[string]string{
+		"finding-repaired.json": indented(t, events[1]), "nodegroup-detail.json": indented(t, events[2].Detail),
+		"incident-opened.json": indented(t, events[3]), "opened.txt": mail(0), "resolved.txt": mail(1),
+		"opened-chat.json": indented(t, json.RawMessage(chat.SNS.Published()[0].Message)), "metrics.json": strings.TrimSpace(log.String()),
 	} {
-		if !example(name).MatchString(fresh) {
-			t.Errorf("no example %q", name)
+		path := filepath.Join("testdata", file)
+		if *update {
+			if err := os.WriteFile(path, []byte(sent+"\n"), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		} else if diff := cmp.Diff(readPage(t, path), sent+"\n"); diff != "" {
+			t.Errorf("what is sent is a public promise; if %s only gained, run go test ./internal/notify -update:\n%s", file, diff)
 		}
-		fresh = example(name).ReplaceAllString(fresh, "${1}"+strings.ReplaceAll(sent, "$", "$$")+"${3}")
 	}
-	if *update {
-		if err := os.WriteFile(page, []byte(fresh), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if diff := cmp.Diff(old, fresh); diff != "" {
-		t.Errorf("what is sent is a public promise; if it only gained, run go test ./internal/notify -update:\n%s", diff)
+	if shown := example("opened").FindStringSubmatch(readPage(t, "../../docs/alerts.md"))[2]; !strings.HasPrefix(mail(0), shown) {
+		t.Errorf("docs/alerts.md shows another start than that of:\n%s", mail(0))
 	}
 
-	pattern := example("pattern").FindStringSubmatch(old)[2]
-	for i, want := range []bool{true, false, false} {
+	pattern := example("pattern").FindStringSubmatch(readPage(t, eventsPage))[2]
+	for i, want := range []bool{true, false, false, false} {
 		if got, err := messaging.Matches(pattern, []byte(indented(t, events[i]))); got != want || err != nil {
 			t.Errorf("the documented pattern on %s: %v, %v", events[i].DetailType, got, err)
 		}
@@ -108,7 +115,14 @@ func TestEveryTypeFieldAndMetricIsDocumented(t *testing.T) {
 		n.Actions[0].PolicyARN = "policy"
 		r.send(n)
 	}
-	r.wantSent(6, 5)
+	r.send(asIncident(opened()), asIncident(repaired()))
+	for _, kind := range []state.NoticeKind{state.IncidentUpdated, state.IncidentRepaired} {
+		n := asIncident(opened())
+		n.Kind, n.Message.Omitted = kind, 1
+		n.Message.Awaited, n.Message.Standing = []finding.Finding{*opened().Finding}, []finding.Finding{*opened().Finding}
+		r.send(n)
+	}
+	r.wantSent(10, 4)
 	var names []string
 	for _, metric := range []notify.Metric{
 		notify.FindingsOpened, notify.Repairs, notify.RepairsFailed, notify.SecondsToRepair, notify.Sweeps, notify.NoTrail, notify.EventsDropped,
@@ -118,10 +132,10 @@ func TestEveryTypeFieldAndMetricIsDocumented(t *testing.T) {
 	for _, event := range r.EventBridge.Published() {
 		names = append(append(names, event.DetailType), fieldNames(decode[any](t, event.Detail))...)
 	}
-	text := readPage(t)
+	text := readPage(t, eventsPage)
 	for _, name := range names {
 		if !strings.Contains(text, "`"+name+"`") && !strings.Contains(text, "."+name+"`") {
-			t.Fatalf("docs/events.md does not describe %s", name)
+			t.Errorf("docs/events.md does not describe %s", name)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/finding"
+	"github.com/nodemedic/nodemedic/internal/notify"
 	"github.com/nodemedic/nodemedic/internal/result"
 	"github.com/nodemedic/nodemedic/internal/state"
 )
@@ -45,10 +46,10 @@ func TestHostileTextStaysText(t *testing.T) {
 		"$(id) ${x} \"'\x1b[31m\r\u202e\u2028\x00\xff",
 	} {
 		text, chat := newRig(t, config.Settings{}), newRig(t, config.Settings{NotifyFormat: "chat"})
-		text.send(filledWith(hostile, 2))
-		chat.send(filledWith(hostile, 2))
+		text.send(filledWith(hostile, 2), asIncident(filledWith(hostile, 2)))
+		chat.send(asIncident(filledWith(hostile, 2)))
 
-		summary := decode[struct{ Finding struct{ Summary string } }](t, text.EventBridge.Published()[0].Detail).Finding.Summary
+		summary := decode[struct{ Finding struct{ Summary string } }](t, text.EventBridge.From(notify.Source)[0].Detail).Finding.Summary
 		if summary != strings.ToValidUTF8(hostile, "\ufffd") {
 			t.Errorf("the event changed %q to %q", hostile, summary)
 		}
@@ -76,8 +77,13 @@ func TestHugeNoticesAreCutToFit(t *testing.T) {
 	for _, text := range []string{strings.Repeat("é", 50_000), strings.Repeat("\x01 ", 900), strings.Repeat("\x7f", 900), strings.Repeat("<", 2000), "short"} {
 		for _, format := range []string{"text", "chat"} {
 			r, notice := newRig(t, config.Settings{NotifyFormat: format}), filledWith(text, 40)
-			r.send(slices.Repeat([]state.Notice{notice}, 2)...)
-			event := r.EventBridge.Published()[0]
+			incident := asIncident(notice)
+			incident.Message.New = slices.Repeat(incident.Message.New, 2)
+			r.send(notice, notice, incident)
+			if size := len(r.EventBridge.From(notify.IncidentSource)[0].Detail); size > 62<<10 {
+				t.Errorf("%.8q: an incident of %d bytes", text, size)
+			}
+			event := r.EventBridge.From(notify.Source)[0]
 			got := decode[struct {
 				Truncated bool
 				Finding   struct{ Fix finding.Fix }
@@ -101,10 +107,10 @@ func TestHugeNoticesAreCutToFit(t *testing.T) {
 	}
 }
 
-func TestOneThreadPerFinding(t *testing.T) {
-	r, another := newRig(t, config.Settings{NotifyFormat: "chat"}), opened()
-	another.Finding.Resource += "-2"
-	r.send(opened(), repaired(), another)
+func TestOneThreadPerIncident(t *testing.T) {
+	r, another := newRig(t, config.Settings{NotifyFormat: "chat"}), asIncident(opened())
+	another.Message.Incident.Key += "-2"
+	r.send(asIncident(opened()), asIncident(repaired()), another)
 	var threads []string
 	for _, n := range r.SNS.Published() {
 		threads = append(threads, decode[chatMessage](t, []byte(n.Message)).Metadata.ThreadID)
@@ -123,7 +129,7 @@ func TestAnyTextIsDelivered(t *testing.T) {
 			text.WriteString(pieces[random.IntN(len(pieces))])
 		}
 		r := newRig(t, config.Settings{NotifyFormat: "chat"})
-		r.send(filledWith(text.String(), random.IntN(5)))
+		r.send(asIncident(filledWith(text.String(), random.IntN(5))))
 		if c := decode[chatMessage](t, []byte(r.SNS.Published()[0].Message)).Content; len(c.Title) > 250 || len(c.Description) > 8000 || c.Description == "" {
 			t.Fatalf("a title of %d bytes and a description of %d for %q", len(c.Title), len(c.Description), &text)
 		}

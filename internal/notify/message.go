@@ -8,10 +8,9 @@ import (
 	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/quote"
 	"github.com/nodemedic/nodemedic/internal/result"
-	"github.com/nodemedic/nodemedic/internal/state"
 )
 
-// message is what people are told of a finding, before a format quotes it.
+// message is what people are told, before a format quotes it.
 type message struct {
 	title    string
 	summary  string
@@ -20,77 +19,114 @@ type message struct {
 }
 
 // section is a labelled line of text, code to copy, or both.
-type section struct{ label, text, code string }
-
-func headline(d detail) string {
-	switch d.kind {
-	case state.FindingOpened:
-		return d.Finding.Severity
-	case state.RepairHalted:
-		return "repair halted"
-	case state.NodesReady:
-		return "nodes ready"
-	}
-	return string(d.kind)
+type section struct {
+	label, text, code string
+	// begins is set on the first of a paragraph.
+	begins bool
 }
 
+func (m *message) add(label, text, code string) {
+	if text != "" || code != "" {
+		m.sections = append(m.sections, section{label: label, text: text, code: code})
+	}
+}
+
+func (m *message) begin(label, text string) {
+	m.sections = append(m.sections, section{label: label, text: text, begins: true})
+}
+
+// compose names every finding before it gives the details of any, so that a format which runs out of room loses only those.
 func compose(d detail) message {
-	f := d.Finding
-	m := message{
-		title:   fmt.Sprintf("%s: %s in %s (%s)", headline(d), f.Code, d.Cluster, d.Region),
-		summary: f.Summary, link: d.ConsoleURL,
-	}
-	add := func(label, text, code string) {
-		if text != "" || code != "" {
-			m.sections = append(m.sections, section{label, text, code})
+	in := d.Incident
+	m := message{title: in.title, summary: in.lead, link: d.ConsoleURL}
+	if len(in.New)+len(in.Repaired) > 1 {
+		for _, fault := range in.New {
+			m.add("New", fault.Finding.line(), "")
+		}
+		for _, fault := range in.Repaired {
+			m.add("Repaired", fault.Finding.line(), "")
 		}
 	}
-	open := d.kind == state.FindingOpened || d.kind == state.RepairHalted
-	if !open {
-		m.summary = "resolved: " + m.summary
+	for _, f := range in.Awaited {
+		m.add("About to be repaired", f.line(), "")
 	}
-	add("Cluster", fmt.Sprintf("%s in %s, account %s", d.Cluster, d.Region, d.Account), "")
-	add("Resource", f.Resource, "")
-	add("Affects", strings.Join(f.Affects, ", "), "")
-	if c := f.ChangedBy; c != nil {
-		add("Changed", c.Call+" by "+finding.Change{By: c.By, Session: c.Session}.Who()+after(" at ", c.At), "")
+	for _, f := range in.Standing {
+		m.add("Still open", f.line(), "")
 	}
-	for _, action := range d.Actions {
-		add("Action", actionLine(action), "")
+	if in.Omitted > 0 {
+		m.add("Not listed", fmt.Sprint(in.Omitted, " more"), "")
 	}
-	if open {
-		for _, line := range f.Progress {
-			add("Progress", line, "")
-		}
-		add("Fix", f.Fix.Advice, f.Fix.CLI)
-		add("Terraform", "", f.Fix.Terraform)
-		for _, path := range f.Paths {
-			add("Path", pathLine(path), "")
-		}
-		for _, evidence := range f.Evidence {
-			add("Evidence", evidence, "")
-		}
+	for _, fault := range in.New[:min(len(in.New), maxWhole)] {
+		m.addFault(fault)
 	}
-	for _, action := range d.Actions {
-		if action.Terraform != "" {
-			add("Terraform", "if Terraform manages this, import it before the next apply", action.Terraform)
-		}
+	for _, fault := range in.Repaired {
+		m.addRepair(fault)
 	}
-	// Newest first, the order in which writes come undone.
-	var undo string
-	for _, action := range d.Actions {
-		if action.Status == string(result.Applied) && action.ID != "" {
-			undo = quote.Shell("nodemedic", "undo", action.ID) + "\n" + undo
-		}
-	}
-	add("Undo", "", strings.TrimSpace(undo))
+
+	m.begin("Cluster", fmt.Sprintf("%s in %s, account %s", d.Cluster, d.Region, d.Account))
+	m.add("Incident", in.Key, "")
 	if d.Truncated {
-		add("Note", leftOut, "")
+		m.add("Note", leftOut, "")
 	}
-	if open {
-		add("More", "", quote.Shell("nodemedic", "diagnose", d.Cluster, "--region", d.Region)+"\n"+quote.Shell("nodemedic", "explain", f.Code))
+	if len(in.New) > 0 {
+		diagnose := quote.Shell("nodemedic", "diagnose", d.Cluster, "--region", d.Region)
+		m.add("More", "", diagnose+"\n"+quote.Shell("nodemedic", "explain", in.New[0].Finding.Code))
 	}
 	return m
+}
+
+func (f findingDetail) line() string { return f.Severity + " " + f.Code + ": " + f.Summary }
+
+func (m *message) addHead(label string, fault faultDetail) {
+	f := fault.Finding
+	m.begin(label, f.line())
+	m.add("Resource", f.Resource, "")
+	m.add("Affects", strings.Join(f.Affects, ", "), "")
+	if c := f.ChangedBy; c != nil {
+		m.add("Changed", c.Call+" by "+finding.Change{By: c.By, Session: c.Session}.Who()+after(" at ", c.At), "")
+	}
+	for _, action := range fault.Actions {
+		m.add("Repair", actionLine(action), "")
+	}
+}
+
+func (m *message) addFault(fault faultDetail) {
+	f := fault.Finding
+	m.addHead("Fault", fault)
+	for _, line := range f.Progress {
+		m.add("Progress", line, "")
+	}
+	m.add("Fix", f.Fix.Advice, f.Fix.CLI)
+	m.add("Terraform", "", f.Fix.Terraform)
+	for _, path := range f.Paths {
+		m.add("Path", pathLine(path), "")
+	}
+	for _, evidence := range f.Evidence {
+		m.add("Evidence", evidence, "")
+	}
+	m.addWrites(fault.Actions)
+}
+
+func (m *message) addRepair(fault faultDetail) {
+	m.addHead("Was", fault)
+	if len(fault.Actions) == 0 {
+		m.add("Repair", "nodemedic could not confirm its write at the time; the journal has it", "nodemedic history")
+	}
+	m.addWrites(fault.Actions)
+}
+
+// addWrites says how to keep what was written, and how to take it back.
+func (m *message) addWrites(actions []actionDetail) {
+	var undo string
+	for _, action := range actions {
+		if action.Terraform != "" {
+			m.add("Terraform", "if Terraform manages this, import it before the next apply", action.Terraform)
+		}
+		if action.Status == string(result.Applied) && action.ID != "" {
+			undo = quote.Shell("nodemedic", "undo", action.ID) + "\n" + undo // newest first, as writes come undone
+		}
+	}
+	m.add("Undo", "", strings.TrimSpace(undo))
 }
 
 const leftOut = "some of this is left out; nodemedic diagnose and nodemedic history show it all"
@@ -103,15 +139,18 @@ func after(words string, at time.Time) string {
 }
 
 func actionLine(a actionDetail) string {
-	line := a.Status + " " + a.Kind + " for " + a.PrincipalARN
-	if a.Verified {
-		line += ", verified"
-	}
-	if a.Status == string(result.Planned) {
-		line += after(", not before ", a.NotBefore)
-	}
-	if a.Guard != "" {
-		line += " (guard " + a.Guard + ")"
+	var line string
+	switch {
+	case a.Status == string(result.Applied) && a.Verified:
+		return "nodemedic called " + a.Kind + ", and checked the result"
+	case a.Status == string(result.Applied):
+		return "nodemedic called " + a.Kind + ", and has not seen the result yet"
+	case a.Status == string(result.Failed):
+		line = "nodemedic's " + a.Kind + " failed"
+	case !a.NotBefore.IsZero():
+		line = "nodemedic plans to call " + a.Kind
+	default:
+		line = "nodemedic did not call " + a.Kind
 	}
 	if a.Reason != "" {
 		line += ": " + a.Reason
@@ -169,9 +208,12 @@ func (m message) subject() string {
 
 // text is the plain format, for e-mail.
 func (m message) text() string {
-	blocks := []string{quote.Line(m.title) + "\n" + quote.Line(m.summary) + "\n\n"}
-	for _, s := range m.sections {
+	blocks := []string{quote.Line(m.title) + "\n" + quote.Line(m.summary) + "\n"}
+	for i, s := range m.sections {
 		block := strings.TrimSpace(s.label+": "+quote.Line(s.text)) + "\n"
+		if s.begins || i == 0 {
+			block = "\n" + block
+		}
 		if s.code != "" {
 			block += codeLines(s.code, "    ")
 		}

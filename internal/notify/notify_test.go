@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,10 +15,12 @@ import (
 
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/fakeaws"
+	"github.com/nodemedic/nodemedic/internal/fakeaws/messaging"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
 	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/notify"
 	"github.com/nodemedic/nodemedic/internal/result"
+	"github.com/nodemedic/nodemedic/internal/snapshot"
 	"github.com/nodemedic/nodemedic/internal/state"
 )
 
@@ -32,7 +35,6 @@ type rig struct {
 func newRig(t *testing.T, changes config.Settings) *rig {
 	settings := config.Default()
 	settings.NotifyFormat = cmp.Or(changes.NotifyFormat, settings.NotifyFormat)
-	settings.NotifySeverity = cmp.Or(changes.NotifySeverity, settings.NotifySeverity)
 	settings.EventBus = cmp.Or(changes.EventBus, settings.EventBus)
 	r := &rig{Sim: fakeaws.New(sample.Empty()), t: t}
 	r.Publisher = notify.New(r.Config(sample.Region), settings, r.SNS.CreateTopic(sample.Region, "alerts"), slog.New(slog.NewTextHandler(&r.log, nil)))
@@ -90,6 +92,21 @@ func repaired() state.Notice {
 	return n
 }
 
+// asIncident is the message for people that tells of one finding's notice.
+func asIncident(n state.Notice) state.Notice {
+	faults := []state.Fault{{Finding: *n.Finding, Actions: n.Actions}}
+	n.Message = &state.Message{Incident: state.Incident{
+		Key: "nodemedic/111122223333/eu-west-1/prod/20260601T120000Z", Since: sample.Now, Cause: *n.Finding, Codes: []finding.Code{n.Finding.Code},
+	}}
+	if n.Kind == state.FindingRepaired {
+		n.Kind, n.Message.Repaired, n.Message.Ending = state.IncidentResolved, faults, state.FaultsGone
+	} else {
+		n.Kind, n.Message.New, n.Message.NewCount = state.IncidentOpened, faults, 1
+	}
+	n.Finding, n.Actions = nil, nil
+	return n
+}
+
 func groupFailed() state.Notice {
 	n := opened()
 	n.Kind, n.Finding, n.Actions = state.NodegroupChanged, nil, nil
@@ -99,16 +116,41 @@ func groupFailed() state.Notice {
 	return n
 }
 
-func TestSeverityDecidesOnlyTheTopic(t *testing.T) {
-	for least, messages := range map[string]int{"error": 1, "warning": 2, "unknown": 3, "info": 3} {
-		r := newRig(t, config.Settings{NotifySeverity: least})
-		for _, severity := range []finding.Severity{finding.Error, finding.Warning, finding.Unknown, finding.Info} {
-			n := opened()
-			n.Finding.Severity = severity
-			r.send(n)
+func TestSeverityDecidesOnlyWhatPeopleHear(t *testing.T) {
+	for least, codes := range map[string]string{
+		"error": `["error"]`, "warning": `["error","warning"]`, "unknown": `["error","warning","unknown"]`, "info": `["error","warning","unknown"]`,
+	} {
+		r, stored := newRig(t, config.Settings{}), &state.Cluster{}
+		report := notify.Report{Snapshot: &snapshot.Snapshot{Name: sample.ClusterName, Now: sample.Now}, LastPass: true}
+		for _, severity := range []finding.Severity{finding.Info, finding.Unknown, finding.Warning, finding.Error} {
+			report.Findings = append(report.Findings, finding.Finding{Code: finding.Code(severity), Severity: severity})
 		}
-		r.send(groupFailed())
-		r.wantSent(5, messages)
+		notify.Tracker{State: stored, Settings: config.Settings{NotifySeverity: least}, Now: sample.Now, Log: r.Log}.Track(report)
+		r.send(stored.Outbox...)
+		r.wantSent(4, 1)
+		if got := r.SNS.Published()[0].Attributes["code"].Value; got != codes {
+			t.Errorf("at %s people hear of %s, want %s", least, got, codes)
+		}
+	}
+}
+
+func TestTheSubjectAlwaysNamesTheAccount(t *testing.T) {
+	r, n := newRig(t, config.Settings{}), repaired()
+	n.Cluster, n.Region, n.Finding.Code = strings.Repeat("c", 100), "ap-southeast-7", "ClusterRoleLacksAutoModePermissions"
+	r.send(asIncident(n))
+	m := r.SNS.Published()[0]
+	if !strings.Contains(m.Subject, "(111122223333, ap-southeast-7)") {
+		t.Errorf("subject %q", m.Subject)
+	}
+	want := map[string]messaging.Attribute{"code": {DataType: "String.Array", Value: `["ClusterRoleLacksAutoModePermissions"]`}}
+	for name, value := range map[string]string{
+		"account": sample.AccountID, "region": n.Region, "cluster": n.Cluster, "severity": "error", "status": "resolved",
+		"key": asIncident(n).Message.Incident.Key,
+	} {
+		want[name] = messaging.Attribute{DataType: "String", Value: value}
+	}
+	if !maps.Equal(m.Attributes, want) {
+		t.Errorf("attributes %v, want %v", m.Attributes, want)
 	}
 }
 
@@ -130,7 +172,7 @@ func TestRetryRepeatsNothing(t *testing.T) {
 	}{
 		"the topic is down": {func(r *rig) func() { return r.Before(fakeaws.Fail("sns:*", fakeaws.Always, fakeaws.ErrServer)) }, []string{"0", "1", "2"}, 3, 0},
 		"the bus is denied": {func(r *rig) func() { return r.Before(fakeaws.Fail("events:*", fakeaws.Always, fakeaws.ErrDenied)) }, []string{"0", "1", "2"}, 0, 3},
-		"later events about a finding wait for one that failed": {
+		"later events about an incident wait for one that failed": {
 			func(r *rig) func() { r.EventBridge.FailEntries("", "InternalFailure"); return func() {} }, []string{"1", "2"}, 1, 3},
 		"later messages wait for an earlier one": {
 			func(r *rig) func() { return r.Before(fakeaws.Fail("sns:*", 2, fakeaws.ErrThrottled)) }, []string{"0", "1", "2"}, 3, 0},
@@ -141,7 +183,7 @@ func TestRetryRepeatsNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, config.Settings{})
-			notices := []state.Notice{opened(), repaired(), opened()}
+			notices := []state.Notice{asIncident(opened()), asIncident(repaired()), asIncident(opened())}
 			for i := range notices {
 				notices[i].ID = fmt.Sprint(i)
 			}
@@ -211,7 +253,7 @@ func TestConsoleLinkFollowsThePartition(t *testing.T) {
 	} {
 		r, n := newRig(t, config.Settings{}), opened()
 		n.Region, n.ClusterARN = test.region, test.clusterARN
-		r.send(n)
+		r.send(asIncident(n))
 		got := decode[struct{ ConsoleURL string }](t, r.EventBridge.Published()[0].Detail).ConsoleURL
 		if got != test.want || strings.Contains(r.SNS.Published()[0].Message, "Console: "+test.want) != (test.want != "") {
 			t.Errorf("%s: link %q, want %q, and the same in:\n%s", test.region, got, test.want, r.SNS.Published()[0].Message)

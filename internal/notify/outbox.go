@@ -38,9 +38,9 @@ func (p *Publisher) trim(ctx context.Context, notices []state.Notice) []state.No
 	}
 	slices.SortFunc(places, func(a, b int) int {
 		if grave[a] == standingError && grave[b] == standingError {
-			return a - b // root causes come first
+			return cmp.Or(forPeopleFirst(notices[a], notices[b]), a-b) // root causes come first
 		}
-		return cmp.Or(int(grave[a]-grave[b]), b-a)
+		return cmp.Or(int(grave[a]-grave[b]), forPeopleFirst(notices[a], notices[b]), b-a)
 	})
 	for _, i := range places[OutboxSize:] {
 		n := notices[i]
@@ -55,18 +55,32 @@ func (p *Publisher) trim(ctx context.Context, notices []state.Notice) []state.No
 	return kept
 }
 
+func forPeopleFirst(a, b state.Notice) int {
+	switch {
+	case (a.Message == nil) == (b.Message == nil):
+		return 0
+	case a.Message != nil:
+		return -1
+	}
+	return 1
+}
+
 func gravities(notices []state.Notice) []gravity {
 	grave, closedLater := make([]gravity, len(notices)), map[string]bool{}
 	for i, notice := range slices.Backward(notices) {
-		closes := notice.Kind == state.FindingRepaired || notice.Kind == state.FindingCleared
-		switch f := notice.Finding; {
+		closes := notice.Kind == state.FindingRepaired || notice.Kind == state.FindingCleared || notice.Kind == state.IncidentResolved
+		f := notice.Finding
+		if notice.Message != nil {
+			f = &notice.Message.Incident.Cause
+		}
+		switch {
 		case f == nil:
 			grave[i] = nodegroupChange
 		case f.Severity == finding.Warning:
 			grave[i] = warning
 		case f.Severity != finding.Error:
 			grave[i] = otherFinding
-		case closedLater[f.Key()] || notice.Kind == state.NodesReady:
+		case closedLater[subject(notice)], notice.Kind == state.NodesReady, notice.Kind == state.IncidentRepaired:
 			grave[i] = pastError
 		case closes:
 			grave[i] = errorEnded
@@ -80,11 +94,13 @@ func gravities(notices []state.Notice) []gravity {
 	return grave
 }
 
-// subject is the finding or the node group that a notice is about.
+// subject is the finding, the incident or the node group that a notice is about.
 func subject(notice state.Notice) string {
 	switch {
 	case notice.Finding != nil:
 		return notice.Finding.Key()
+	case notice.Message != nil:
+		return "incident " + notice.Message.Incident.Key
 	case notice.Nodegroup != nil:
 		return "node group " + notice.Nodegroup.Name
 	}

@@ -61,6 +61,7 @@ func TestAFullOutboxDropsTheLeastGraveFirst(t *testing.T) {
 type slowChannel struct{}
 
 func (slowChannel) Name() string            { return "slow" }
+func (slowChannel) Target() string          { return "nowhere" }
 func (slowChannel) Takes(state.Notice) bool { return true }
 
 func (slowChannel) Send(_ context.Context, notices []state.Notice) []error {

@@ -1,5 +1,6 @@
-// Package notify tells people and other systems what happened. The tracker opens and closes findings and posts
-// notices, and the publisher sends them through each channel. What it sends is public, and documented in docs/events.md.
+// Package notify tells people and other systems what happened. The tracker opens and closes findings, gathers them
+// into incidents and posts notices, and the publisher sends them through each channel. What it sends is public, and
+// documented in docs/alerts.md and docs/events.md.
 package notify
 
 import (
@@ -23,9 +24,11 @@ import (
 type Channel interface {
 	// Name is stored in state.Notice.SentTo.
 	Name() string
+	// Target says in words where it sends.
+	Target() string
 	// Takes reports whether the channel is for such a notice at all.
 	Takes(notice state.Notice) bool
-	// Send returns an error for each notice, nil if it was sent. It keeps those about one finding in order.
+	// Send returns an error for each notice, nil if it was sent. It keeps those about one subject in order.
 	Send(ctx context.Context, notices []state.Notice) []error
 }
 
@@ -36,9 +39,13 @@ type Publisher struct {
 	Metrics  *Metrics
 }
 
-// New has the event bus as a channel, and the topic unless topicARN is empty.
+// New has the event bus as two channels, and the topic unless topicARN is empty. A bus whose policy lets in only the
+// findings' source must not lose them because it refuses the incidents.
 func New(cfg aws.Config, settings config.Settings, topicARN string, log *slog.Logger) *Publisher {
-	p := &Publisher{Channels: []Channel{newBus(cfg, settings)}, Log: cmp.Or(log, slog.New(slog.DiscardHandler))}
+	findings := newBus(cfg, settings)
+	incidents := findings
+	incidents.forIncidents = true
+	p := &Publisher{Channels: []Channel{findings, incidents}, Log: cmp.Or(log, slog.New(slog.DiscardHandler))}
 	if topicARN != "" {
 		p.Channels = append(p.Channels, newTopic(cfg, settings, topicARN))
 	}

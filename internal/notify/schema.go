@@ -11,8 +11,12 @@ import (
 	"github.com/nodemedic/nodemedic/internal/state"
 )
 
-// Source is the source of every event that nodemedic publishes.
-const Source = "nodemedic"
+// The sources of events. Incidents have their own, so that a rule or a program that takes all of Source gets no event
+// without a finding, and no fault twice.
+const (
+	Source         = "nodemedic"
+	IncidentSource = "nodemedic.incidents"
+)
 
 // schemaVersion rises only if a field changes its meaning. New fields do not raise it.
 const schemaVersion = 1
@@ -32,6 +36,14 @@ func detailType(kind state.NoticeKind) string {
 		return "Repair Confirmed"
 	case state.NodegroupChanged:
 		return "Nodegroup Status Changed"
+	case state.IncidentOpened:
+		return "Incident Opened"
+	case state.IncidentUpdated:
+		return "Incident Updated"
+	case state.IncidentResolved:
+		return "Incident Resolved"
+	case state.IncidentRepaired:
+		return "Incident Repaired"
 	}
 	return ""
 }
@@ -50,6 +62,7 @@ type detail struct {
 	Finding       *findingDetail   `json:"finding,omitempty"`
 	Actions       []actionDetail   `json:"actions,omitempty"`
 	Nodegroup     *nodegroupDetail `json:"nodegroup,omitempty"`
+	Incident      *incidentDetail  `json:"incident,omitempty"`
 	Truncated     bool             `json:"truncated,omitempty"`
 
 	kind state.NoticeKind
@@ -142,6 +155,9 @@ func (b *bounds) detail(n state.Notice) detail {
 	}
 	if g := n.Nodegroup; g != nil {
 		d.Nodegroup = &nodegroupDetail{b.text(g.Name), string(g.Status), string(g.Previous), bounded(b, g.Issues, b.text)}
+	}
+	if n.Message != nil {
+		d.Incident = b.incident(d, *n.Message)
 	}
 	d.ConsoleURL, d.Truncated = consoleURL(d), b.cut
 	return d

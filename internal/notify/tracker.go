@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"time"
@@ -36,12 +37,14 @@ type Report struct {
 	// Looked lists the checks that saw all they need.
 	Looked []finding.Code
 	// Passing holds the keys of the findings that only a refused call shows.
-	Passing map[string]bool
-	// Accepted is the time of the latest change to the cluster or a group that AWS accepted, among the pass's events.
-	Accepted   time.Time
+	Passing    map[string]bool
 	Repairs    []Repair
 	Nodegroups []state.NodegroupStatus
 	Progress   []progress.Group
+	// Off is set for a cluster that is tagged off.
+	Off bool
+	// LastPass is set when the pass cannot ask for another, so that nothing can be left for one.
+	LastPass bool
 }
 
 // Repair is what was planned or done for one role.
@@ -66,7 +69,7 @@ type Tracker struct {
 	Metrics  *Metrics
 }
 
-// IsNews reports whether people have yet to be told of a finding, or of how grave it has become.
+// IsNews reports whether the bus has yet to be told of a finding, or of how grave it has become.
 func IsNews(stored *state.Cluster, f finding.Finding) bool {
 	if f.Severity == finding.Info {
 		return false
@@ -75,9 +78,10 @@ func IsNews(stored *state.Cluster, f finding.Finding) bool {
 	return !known || f.Severity.Rank() < open.Finding.Severity.Rank()
 }
 
-// Track opens and closes findings, and posts a notice for each change.
+// Track opens and closes findings, and posts a notice for each change, and at most one message for people.
 func (t Tracker) Track(r Report) {
-	t.lapse(r)
+	t.adopt(r)
+	t.lapse()
 	t.open(r)
 	for _, repair := range r.Repairs {
 		t.closeRepaired(r, repair)
@@ -87,16 +91,27 @@ func (t Tracker) Track(r Report) {
 	for _, change := range r.Nodegroups {
 		t.post(r, state.Notice{Kind: state.NodegroupChanged, Nodegroup: &change})
 	}
+	t.tell(r)
+}
+
+// Leave is Track for a cluster that is tagged off. Its findings stay as they are, and its incident ends.
+func (t Tracker) Leave(s *snapshot.Snapshot) {
+	r := Report{Snapshot: s, Off: true}
+	t.adopt(r)
+	t.tell(r)
 }
 
 // lapse drops the findings of refused calls that are old, or were made before a call that was accepted.
-func (t Tracker) lapse(r Report) {
+func (t Tracker) lapse() {
 	for _, open := range t.State.OpenFindings() {
-		over := t.Now.Sub(open.Since) > timing.RefusalTTL || r.Accepted.After(open.Since)
-		if open.Passing && over {
+		if open.Passing && t.refusalLapsed(open.Since) {
 			t.State.CloseFinding(open.Finding)
 		}
 	}
+}
+
+func (t Tracker) refusalLapsed(at time.Time) bool {
+	return t.Now.Sub(at) > timing.RefusalTTL || t.State.AcceptedAt.After(at)
 }
 
 func (t Tracker) open(r Report) {
@@ -109,10 +124,11 @@ func (t Tracker) open(r Report) {
 		if IsNews(t.State, f) {
 			t.State.CloseFinding(open.Finding) // it may name another instance
 			t.State.OpenFinding(f, passing, r.Snapshot.Now)
+			t.State.TellAt(f, r.Snapshot.Now.Add(timing.GatherDelay))
 			t.Metrics.Add(FindingsOpened, 1)
 			t.post(r, state.Notice{Kind: state.FindingOpened, Finding: &f, Actions: r.answers(f)})
 		} else if open, known := t.State.OpenAs(f); known && open.Passing && !passing {
-			t.State.OpenFinding(open.Finding, false, open.Since)
+			t.State.ConfirmFinding(open.Finding)
 		}
 	}
 }
@@ -155,6 +171,8 @@ func (t Tracker) closeRepaired(r Report, repair Repair) {
 	case repair.Healed && repair.has(result.Applied):
 		t.State.CloseFinding(open.Finding)
 		tell(state.FindingRepaired)
+		t.keepRepair(open.Finding, repair.Actions)
+		t.awaitRecovery(open.Finding)
 		t.measure(repair.Cause, open.Since)
 		if t.Settings.Reads(r.Snapshot.Name) {
 			t.State.AwaitNodes(repair.RoleARN, open.Finding, t.Now)
@@ -162,10 +180,29 @@ func (t Tracker) closeRepaired(r Report, repair Repair) {
 	case repair.Healed:
 		t.State.CloseFinding(open.Finding)
 		tell(state.FindingCleared)
+		t.keepUnseenRepair(r, open)
+		t.awaitRecovery(open.Finding)
 	case failed || repair.Actions[0].Guard == plan.FlapLimit:
 		if t.State.HaltRepair(repair.RoleARN) {
 			tell(state.RepairHalted)
+			t.State.TellAt(open.Finding, cmp.Or(open.TellAt, t.Now))
 		}
+	}
+}
+
+func (t Tracker) keepRepair(f finding.Finding, actions []result.Action) {
+	if t.reaches(f) {
+		t.State.KeepRepair(state.Fault{Finding: f, Actions: actions})
+	}
+}
+
+// keepUnseenRepair tells of a write whose pass was cut off, or got no reply. The finding then seems to have cleared.
+func (t Tracker) keepUnseenRepair(r Report, open state.OpenFinding) {
+	entry, _ := r.Snapshot.Entry(open.Finding.Resource)
+	restores := t.State.Role(open.Finding.Resource).Restores
+	wrote := len(restores) > 0 && !restores[len(restores)-1].Before(open.Since)
+	if wrote && aboutEntry(open.Finding) && (entry.Ours() || open.Finding.Code == noderole.PolicyMissing) {
+		t.keepRepair(open.Finding, nil)
 	}
 }
 
@@ -189,6 +226,8 @@ func (t Tracker) closeGone(r Report) {
 	for _, open := range t.State.OpenFindings() {
 		if f := open.Finding; !open.Passing && !standing[f.Key()] && t.wouldShow(r, f) {
 			t.clear(r, f)
+			t.keepUnseenRepair(r, open)
+			t.awaitRecovery(f)
 		}
 	}
 }
@@ -206,8 +245,11 @@ func (t Tracker) wouldShow(r Report, f finding.Finding) bool {
 	case r.Full:
 		return len(s.Unread) == 0 || slices.Contains(r.Looked, f.Code)
 	}
-	aboutEntry := []finding.Code{noderole.EntryMissing, noderole.PolicyMissing, noderole.EntryWrongType, noderole.EntryStale}
-	return slices.Contains(aboutEntry, f.Code) && s.Covers(f.Resource) && slices.Contains(r.Looked, f.Code)
+	return aboutEntry(f) && s.Covers(f.Resource) && slices.Contains(r.Looked, f.Code)
+}
+
+func aboutEntry(f finding.Finding) bool {
+	return slices.Contains([]finding.Code{noderole.EntryMissing, noderole.PolicyMissing, noderole.EntryWrongType, noderole.EntryStale}, f.Code)
 }
 
 // awaitsReplacements reports whether a group that f keeps out has new instances that have yet to join or fail.
@@ -235,8 +277,9 @@ func (t Tracker) post(r Report, notice state.Notice) {
 	s := r.Snapshot
 	notice.ID, notice.At = store.NewID(t.Now), t.Now
 	notice.Account, notice.Region, notice.Cluster, notice.ClusterARN = s.Account, s.Region, s.Name, t.State.ARN
-	t.State.Post(notice)
 	if f := notice.Finding; f != nil {
+		notice.SentTo = []string{topicChannel} // people get the incident, and adopt must not take this for an older release's
 		t.Log.Info("finding "+string(notice.Kind), "region", s.Region, "cluster", s.Name, "finding", f)
 	}
+	t.State.Post(notice)
 }

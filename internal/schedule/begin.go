@@ -88,6 +88,10 @@ func Begin(s Schedule, wake Wake) (Schedule, Scope) {
 	if s.takeChanges(now) {
 		scope.Look = true
 	}
+	if isDue(s.RecheckAt, now) {
+		s.requestFull()
+		scope.Look = true
+	}
 	if !scope.Look {
 		return s, scope
 	}

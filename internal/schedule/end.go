@@ -27,8 +27,7 @@ func End(s Schedule, scope Scope, o Outcome, now time.Time) (Schedule, *Visit) {
 		s.LookAsked = later(s.LookAsked, hint.Time).Add(time.Nanosecond)
 		s.NextLook, s.LookHops, s.LookUnsent = time.Time{}, 0, false
 	}
-	// A fresh event starts a new chain, whatever it arrives with.
-	hops := 1 + slices.MinFunc(scope.Hints, func(a, b event.Hint) int { return a.Hops - b.Hops }).Hops
+	hops := nextHop(scope.Hints)
 	var retryAt time.Time
 	if scope.Look {
 		s.record(scope, o)
@@ -36,7 +35,7 @@ func End(s Schedule, scope Scope, o Outcome, now time.Time) (Schedule, *Visit) {
 	}
 	at := earliest(s.RepairAt, s.pendingAt(scope, o), retryAt)
 	if hops <= MaxHops-repairHops {
-		at = earliest(at, s.NetworkDue, s.ProgressDue)
+		at = earliest(at, s.NetworkDue, s.ProgressDue, s.RecheckAt)
 	}
 	if at.IsZero() || hops > MaxHops {
 		return s, nil

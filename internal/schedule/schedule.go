@@ -33,6 +33,8 @@ type Schedule struct {
 	// LastProgress is when the instances were last looked at, and ProgressDue when a look can next tell more of them.
 	LastProgress time.Time `json:"lastProgress,omitzero"`
 	ProgressDue  time.Time `json:"progressDue,omitzero"`
+	// RecheckAt is when people are to be told of a finding, if a diagnosis then still shows it.
+	RecheckAt time.Time `json:"recheckAt,omitzero"`
 	// Retries counts the steps of timing.Backoff that were taken since something last happened. It outlasts a chain,
 	// so that a refusal that stands does not start a new one at every sweep.
 	Retries int `json:"retries,omitempty"`

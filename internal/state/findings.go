@@ -56,11 +56,34 @@ func (c *Cluster) OpenFinding(f finding.Finding, passing bool, since time.Time) 
 	c.Open[f.Key()] = OpenFinding{Finding: f, Since: since, Passing: passing}
 }
 
+// ConfirmFinding notes that more than a refused call shows an open finding.
+func (c *Cluster) ConfirmFinding(f finding.Finding) {
+	c.changeOpen(f, func(open *OpenFinding) { open.Passing = false })
+}
+
+// changeOpen does nothing unless the finding is open.
+func (c *Cluster) changeOpen(f finding.Finding, change func(*OpenFinding)) {
+	if open, known := c.Open[f.Key()]; known {
+		change(&open)
+		c.Open[f.Key()] = open
+	}
+}
+
 // CloseFinding closes the finding with the key of f.
 func (c *Cluster) CloseFinding(f finding.Finding) { delete(c.Open, f.Key()) }
 
 // Post puts notices in the outbox, however many they are.
 func (c *Cluster) Post(notices ...Notice) { c.Outbox = append(c.Outbox, notices...) }
+
+// MarkFindingsSent notes that a channel needs none of the outbox's notices about findings, and returns those it lacked.
+func (c *Cluster) MarkFindingsSent(channel string) (lacked []Notice) {
+	for i, notice := range c.Outbox {
+		if notice.Finding != nil && !slices.Contains(notice.SentTo, channel) {
+			lacked, c.Outbox[i].SentTo = append(lacked, notice), append(slices.Clip(notice.SentTo), channel)
+		}
+	}
+	return lacked
+}
 
 // RecordDelivery leaves in the outbox the notices that are to be sent again.
 func (c *Cluster) RecordDelivery(unsent []Notice) { c.Outbox = unsent }

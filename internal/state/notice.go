@@ -22,9 +22,15 @@ const (
 	RepairHalted NoticeKind = "halted"
 	// NodesReady confirms a repair: nodes of the role were seen Ready after it.
 	NodesReady NoticeKind = "confirmed"
+
+	// These are for people, and hold a Message. IncidentRepaired tells of a repair that neither opens nor ends one.
+	IncidentOpened   NoticeKind = "incidentOpened"
+	IncidentUpdated  NoticeKind = "incidentUpdated"
+	IncidentResolved NoticeKind = "incidentResolved"
+	IncidentRepaired NoticeKind = "incidentRepaired"
 )
 
-// Notice is something to tell people, once.
+// Notice is something to tell, once.
 type Notice struct {
 	// ID stays the same when a notice is sent again.
 	ID         string     `json:"id"`
@@ -35,11 +41,12 @@ type Notice struct {
 	Cluster    string     `json:"cluster"`
 	ClusterARN string     `json:"clusterArn,omitempty"`
 
-	// Finding is set for every kind but NodegroupChanged.
+	// Finding is set for the kinds about one finding.
 	Finding *finding.Finding `json:"finding,omitempty"`
 	// Actions are the writes that answer the finding: made, planned or skipped.
 	Actions   []result.Action  `json:"actions,omitempty"`
 	Nodegroup *NodegroupStatus `json:"nodegroup,omitempty"`
+	Message   *Message         `json:"message,omitempty"`
 
 	// SentTo names the channels that already have it.
 	SentTo []string `json:"sentTo,omitempty"`

@@ -60,6 +60,9 @@ func (c *Cluster) RecordEvent(hint event.Hint, now time.Time) {
 	if at.IsZero() || at.After(now) {
 		at = now
 	}
+	if hint.Failure == nil && hint.Request != nil && hint.Time.After(c.AcceptedAt) {
+		c.AcceptedAt = at
+	}
 	c.recordChange(hint, at)
 	if !hint.ChangesNodeAccess() {
 		return

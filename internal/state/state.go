@@ -37,6 +37,10 @@ type Cluster struct {
 
 	// Open is keyed by finding.Finding.Key.
 	Open map[string]OpenFinding `json:"open,omitempty"`
+	// AcceptedAt is when AWS last accepted a change to the cluster or a group, which ends what earlier refusals showed.
+	AcceptedAt time.Time `json:"acceptedAt,omitzero"`
+	// Recovering holds, by the name of a group, until when its nodes may still show a fault that was fixed.
+	Recovering map[string]time.Time `json:"recovering,omitempty"`
 	// Nodegroups holds each managed group's last status.
 	Nodegroups map[string]snapshot.Status `json:"nodegroups,omitempty"`
 	// Symptoms is keyed by the name of a group.
@@ -45,6 +49,10 @@ type Cluster struct {
 	Readiness Readiness `json:"readiness,omitzero"`
 	// Outbox holds the notices that have not reached everyone yet.
 	Outbox []Notice `json:"outbox,omitempty"`
+	// Incident is nil unless people know of something that is not over.
+	Incident *Incident `json:"incident,omitempty"`
+	// UntoldRepairs wait to share a message with the findings that came with them.
+	UntoldRepairs []Fault `json:"untoldRepairs,omitempty"`
 	// Overview is what `nodemedic status` shows.
 	Overview Overview `json:"overview,omitzero"`
 
@@ -123,12 +131,16 @@ type Suppression struct {
 	At      time.Time `json:"at"`
 }
 
-// OpenFinding is a finding that people have been told of.
+// OpenFinding is a finding that the bus has been told of.
 type OpenFinding struct {
 	Finding finding.Finding `json:"finding"`
 	Since   time.Time       `json:"since"`
 	// Passing is set for what only a refused call showed. No later pass can see it gone, so it lapses in silence.
 	Passing bool `json:"passing,omitempty"`
+	// TellAt is when people are to hear of it, and zero once they have. Earlier releases told them at once.
+	TellAt time.Time `json:"tellAt,omitzero"`
+	// Muted is set from when the cluster is tagged off until a pass finds it again.
+	Muted bool `json:"muted,omitempty"`
 }
 
 // Pause stops every write, in one cluster or in all.

@@ -30,9 +30,9 @@ func (c *Cluster) ObserveRoleNames(s *snapshot.Snapshot, full bool) {
 }
 
 // KnownAs is what the store lists the cluster with, and is empty for one that needs no further pass. A cluster that is
-// gone stays listed while notices about it wait, so that the sweep comes back to send them.
+// gone stays listed while people are owed a message about it, so that the sweep comes back to send it.
 func (c *Cluster) KnownAs() []string {
-	if len(c.RoleNames) == 0 && len(c.Outbox) > 0 {
+	if len(c.RoleNames) == 0 && c.OwesMessage() {
 		return []string{"*"}
 	}
 	return c.RoleNames

@@ -170,6 +170,19 @@ var Backoff = [...]time.Duration{
 	3 * time.Minute, 3 * time.Minute, 4 * time.Minute, 5 * time.Minute, 5 * time.Minute, 5 * time.Minute,
 }
 
+// Telling people.
+const (
+	// GatherDelay is how long people are not told of a new finding. It lets one apply be one message, and lets what the
+	// apply replaces come back. The next full diagnosis cannot be sooner.
+	GatherDelay = FullInterval
+	// QuietRestore is the longest wait for a repair that people are spared when nodes have lost their access.
+	QuietRestore = 5 * time.Minute
+	// QuietFirstGrant is that for access which a role has never had. It outlasts the default of firstGrantSeconds.
+	QuietFirstGrant = 15 * time.Minute
+	// TestIncident is how long `doctor --send-test` leaves its incident open, so that its end cannot overtake its start.
+	TestIncident = 15 * time.Second
+)
+
 // What is kept.
 const (
 	// RefusalTTL is how long the finding of a refused call keeps its repeats quiet.

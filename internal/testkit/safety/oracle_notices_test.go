@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/messaging"
+	"github.com/nodemedic/nodemedic/internal/notify"
 )
 
 // The detail types that open and close a finding.
@@ -40,6 +41,9 @@ func (n notice) sameFinding(other notice) bool {
 func (w *world) readBus(from *invocation) {
 	events := w.Sim.EventBridge.Published()
 	for _, e := range events[w.published:] {
+		if e.Source != notify.Source {
+			continue
+		}
 		n := notice{kind: e.DetailType}
 		w.must(json.Unmarshal(e.Detail, &n))
 		if c := w.named(n.Cluster); c != nil && n.Region == c.key.Region {
@@ -96,6 +100,14 @@ func (w *world) untold() string {
 		if len(kept.Outbox) > 0 {
 			return "told: a notice still waits in the outbox of " + c.String()
 		}
+		paged, broken := pagedFor(mail, c.key.Region, c.key.Cluster)
+		if broken != "" {
+			return "told: " + broken + " (" + c.String() + ")"
+		}
+		refused := kept.Incident != nil && len(kept.Incident.Refused) > 0
+		if paged != "" && !kept.HasOpen("error") && !refused {
+			return "told: no error is open, and nothing has resolved the incident of " + c.String()
+		}
 		for _, key := range slices.Sorted(maps.Keys(kept.Open)) {
 			f := kept.Open[key].Finding
 			if f.Severity != "error" {
@@ -107,7 +119,7 @@ func (w *world) untold() string {
 			if !slices.ContainsFunc(c.oracle.alarms, n.sameFinding) {
 				return "told: the bus does not know of the open error " + n.String()
 			}
-			if !standsIn(mail, n) {
+			if !kept.Open[key].Muted && !strings.Contains(paged, n.Finding.Code+": ") {
 				return "told: the topic does not know of the open error " + n.String()
 			}
 		}
@@ -115,16 +127,27 @@ func (w *world) untold() string {
 	return ""
 }
 
-// standsIn reports whether the last message to open or close a finding opened it as an error.
-func standsIn(mail []messaging.Notification, n notice) bool {
-	for _, m := range slices.Backward(mail) {
-		headline, _, about := strings.Cut(m.Message, ": "+n.Finding.Code+" in "+n.Cluster+" (")
-		if !about || !strings.Contains(m.Message, "\nResource: "+n.Finding.Resource+"\n") {
+// pagedFor plays a pager that goes by the topic's attributes. It returns the text of the cluster's open alert, which is
+// empty if there is none, or the rule that the messages break.
+func pagedFor(mail []messaging.Notification, region, cluster string) (alert, broken string) {
+	var open string
+	seen := map[string]bool{}
+	for _, m := range mail {
+		is := func(name string) string { return m.Attributes[name].Value }
+		if is("region") != region || is("cluster") != cluster || is("severity") != "error" || is("status") == "repaired" || seen[m.Message] {
 			continue
 		}
-		if headline != "repair halted" && headline != "nodes ready" {
-			return headline == "error"
+		seen[m.Message] = true // a lost reply repeats a message
+		switch {
+		case open != "" && is("key") != open:
+			return "", "the incident " + open + " was not resolved before " + is("key")
+		case open == "" && is("status") != "opened":
+			return "", "the incident " + is("key") + " is " + is("status") + ", and was not open"
+		case is("status") == "resolved":
+			open, alert = "", ""
+		default:
+			open, alert = is("key"), alert+m.Message
 		}
 	}
-	return false
+	return alert, ""
 }
