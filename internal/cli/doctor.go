@@ -12,15 +12,20 @@ import (
 	"github.com/nodemedic/nodemedic/internal/config"
 	"github.com/nodemedic/nodemedic/internal/handler"
 	"github.com/nodemedic/nodemedic/internal/quote"
+	"github.com/nodemedic/nodemedic/internal/timing"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var sendTest bool
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that the deployment can do its job",
-		Long: `Doctor checks the trail, the rules, the queues, the last sweep, pauses and the version, and gives
-a fix for each failure. It only reads. It exits with 1 if a check fails.`,
-		Example:           "  nodemedic doctor\n  nodemedic doctor --profile production -o json",
+		Long: `Doctor checks the trail, the rules, the queues, the last sweep, the topic's subscribers, pauses and
+the version, and gives a fix for each failure. It exits with 1 if a check fails.
+
+It only reads, unless --send-test is given. That opens a test incident on the topic and on the event
+bus, which pages as a real error does, and resolves it 15 seconds later.`,
+		Example:           "  nodemedic doctor\n  nodemedic doctor --profile production -o json\n  nodemedic doctor --send-test",
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -29,8 +34,14 @@ a fix for each failure. It only reads. It exits with 1 if a check fails.`,
 				return err
 			}
 			a.progress("checking the deployment in %s", s.deployed.Region)
+			d := doctor.Deployment{Deployment: *s.deployed, Clients: s.Clients, Clock: s.Clock, CLIVersion: s.Version}
+			results := doctor.Run(cmd.Context(), d)
+			if sendTest && cmd.Context().Err() == nil {
+				a.progress("opening a test incident, and resolving it after %s", timing.TestIncident)
+				results = append(results, doctor.SendTest(cmd.Context(), d)...)
+			}
 			var checks []render.Check
-			for _, r := range doctor.Run(cmd.Context(), doctor.Deployment{Deployment: *s.deployed, Clients: s.Clients, Clock: s.Clock, CLIVersion: s.Version}) {
+			for _, r := range results {
 				checks = append(checks, render.Check{Name: r.Name, Status: string(r.Status), Detail: r.Detail, Fix: r.Fix})
 				if r.Status == doctor.Failed {
 					a.status = exitFinding
@@ -42,6 +53,8 @@ a fix for each failure. It only reads. It exits with 1 if a check fails.`,
 			return a.printer().Checks(checks)
 		},
 	}
+	cmd.Flags().BoolVar(&sendTest, "send-test", false, "send a test incident through every channel; it pages")
+	return cmd
 }
 
 func (a *app) setupReadsCommand() *cobra.Command {

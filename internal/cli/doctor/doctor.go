@@ -1,4 +1,4 @@
-// Package doctor checks that a deployment is able to do its job. It only reads.
+// Package doctor checks that a deployment is able to do its job. Only SendTest writes.
 package doctor
 
 import (
@@ -52,7 +52,9 @@ func Run(ctx context.Context, d Deployment) []Result {
 			func(ctx context.Context) []Result { return []Result{d.checkTrail(ctx, region)} },
 			func(ctx context.Context) []Result { return d.checkRules(ctx, region) })
 	}
-	for _, check := range []func(context.Context) Result{d.checkQueue, d.checkDeadLetters, d.checkSweep, d.checkPauses, d.checkVersion} {
+	for _, check := range []func(context.Context) Result{
+		d.checkQueue, d.checkDeadLetters, d.checkSweep, d.checkTopic, d.checkPauses, d.checkVersion,
+	} {
 		checks = append(checks, func(ctx context.Context) []Result { return []Result{check(ctx)} })
 	}
 	results := make([][]Result, len(checks))

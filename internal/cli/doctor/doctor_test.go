@@ -1,6 +1,7 @@
 package doctor_test
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/fakeaws/dynamo"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/messaging"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/sample"
+	"github.com/nodemedic/nodemedic/internal/notify"
 	"github.com/nodemedic/nodemedic/internal/state"
 	"github.com/nodemedic/nodemedic/internal/state/store"
 )
@@ -50,6 +52,8 @@ func deploy(t *testing.T) *stack {
 		RoleARN: "arn:aws:iam::111122223333:role/nodemedic", QueueURL: s.queue.URL, DeadLetterQueueURL: s.deadLetters.URL,
 	}}
 	s.Settings.ForwardEventsFrom = []string{forwarded}
+	s.TopicARN = cloud.SNS.CreateTopic(home, "alerts")
+	cloud.SNS.Subscribe(s.TopicARN, true)
 	s.createTable()
 	for _, rule := range event.Rules() {
 		s.putRule(home, rule.Name, func(*messaging.Rule) {})
@@ -135,7 +139,7 @@ func TestHealthyDeployment(t *testing.T) {
 		}
 	}
 	const want = "trail in eu-west-1, rules in eu-west-1, trail in us-east-1, rules in us-east-1, trail in us-west-2, rules in us-west-2, " +
-		"queue, dead-letter queue, sweep, pause, version"
+		"queue, dead-letter queue, sweep, topic, pause, version"
 	if got := strings.Join(names, ", "); got != want {
 		t.Errorf("checked: %s", got)
 	}
@@ -202,6 +206,14 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 			s.pause(state.Pause{By: "a"})
 			s.pause(state.Pause{By: "b", Cluster: "prod", Until: s.Now().Add(time.Hour)})
 		}},
+		{[]string{"warning topic: has no subscriber"}, "aws sns subscribe --region eu-west-1 --topic-arn arn:aws:sns:eu-west-1:111122223333:quiet", func(s *stack) {
+			s.TopicARN = s.SNS.CreateTopic(home, "quiet")
+		}},
+		{[]string{"warning topic: has 1 subscription that nobody has confirmed"}, "link", func(s *stack) {
+			s.TopicARN = s.SNS.CreateTopic(home, "quiet")
+			s.SNS.Subscribe(s.TopicARN, false)
+		}},
+		{[]string{"failed topic: arn:"}, "deploy it again", func(s *stack) { s.TopicARN += "-gone" }},
 		{[]string{"warning version: the function is v0.9.0"}, "cdk deploy", func(s *stack) {
 			s.Version = "v0.9.0"
 			s.putRule(home, "EksCalls", func(r *messaging.Rule) { r.Pattern = strings.Replace(r.Pattern, "CreateNodegroup", "Other", 1) })
@@ -215,7 +227,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 				}
 			}))
 		}},
-		{[]string{"unknown trail", "unknown rules", "unknown queue", "unknown dead-letter queue", "unknown sweep", "unknown pause"}, "credentials that allow", func(s *stack) {
+		{[]string{"unknown trail", "unknown rules", "unknown queue", "unknown dead-letter queue", "unknown sweep", "unknown topic", "unknown pause"}, "credentials that allow", func(s *stack) {
 			s.alone().deny("*")
 		}},
 	} {
@@ -235,6 +247,52 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 			}
 			if len(want) > 0 {
 				t.Errorf("not reported: %q", want)
+			}
+		})
+	}
+}
+
+func TestASubscriberOnALaterPageCounts(t *testing.T) {
+	s := deploy(t)
+	s.TopicARN = s.SNS.CreateTopic(home, "busy")
+	for i := range 101 {
+		s.SNS.Subscribe(s.TopicARN, i == 100)
+	}
+	results := doctor.Run(t.Context(), s.Deployment)
+	topic := results[slices.IndexFunc(results, func(r doctor.Result) bool { return r.Name == "topic" })]
+	if topic.Status != doctor.OK || topic.Detail != "1 subscriber, and 100 not confirmed" {
+		t.Errorf("%+v", topic)
+	}
+}
+
+func TestATestIncidentOpensAndResolvesOnEveryChannel(t *testing.T) {
+	for name, c := range map[string]struct {
+		trouble          func(s *stack, interrupt func())
+		want             string
+		events, messages int
+	}{
+		"all is well":       {func(*stack, func()) {}, "ok ok", 2, 2},
+		"the bus refuses":   {func(s *stack, _ func()) { s.deny("events:PutEvents") }, "failed ok", 0, 2},
+		"the topic refuses": {func(s *stack, _ func()) { s.deny("sns:Publish") }, "ok failed", 2, 0},
+		"it is interrupted": {func(s *stack, interrupt func()) {
+			s.After(func(fakeaws.Call) error { interrupt(); return nil })
+		}, "ok ok", 2, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := deploy(t)
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			c.trouble(s, interrupt)
+			var got []string
+			for _, r := range doctor.SendTest(ctx, s.Deployment) {
+				got = append(got, string(r.Status))
+			}
+			events, mail := s.EventBridge.From(notify.IncidentSource), s.SNS.Published()
+			if strings.Join(got, " ") != c.want || len(events) != c.events || len(mail) != c.messages || len(s.EventBridge.From(notify.Source)) > 0 {
+				t.Fatalf("%v, with %d events and %d messages", got, len(events), len(mail))
+			}
+			if len(mail) > 0 && (mail[0].Attributes["key"] != mail[1].Attributes["key"] || mail[1].Attributes["status"].Value != "resolved") {
+				t.Errorf("the second message does not resolve the first: %+v", mail)
 			}
 		})
 	}
