@@ -42,7 +42,7 @@ func measureReplay(ctx context.Context, built *programs) (rows []row, err error)
 		command := exec.CommandContext(ctx, cli, "replay", logFile, "--account", accountFile)
 		command.Env = append((&fakeaws.Server{URL: nowhere.URL}).Env(sample.Region), "HOME="+built.dir)
 		began := time.Now()
-		peak, err = peakOfRun(command)
+		peak, err = peakOfRun(command, 0)
 		return peak, time.Since(began), err
 	}
 	baseline, _, err := replay(1*mb, 100)
@@ -88,7 +88,7 @@ func writeTrail(name string, size, triggerEvery int) error {
 }
 
 // peakOfRun samples the high-water mark until the program ends, and so misses only its last two milliseconds.
-func peakOfRun(command *exec.Cmd) (peak int64, err error) {
+func peakOfRun(command *exec.Cmd, status int) (peak int64, err error) {
 	var complaints bytes.Buffer
 	command.Stderr = &complaints
 	if err := command.Start(); err != nil {
@@ -99,8 +99,8 @@ func peakOfRun(command *exec.Cmd) (peak int64, err error) {
 	for unseen := error(nil); ; {
 		select {
 		case err := <-ended:
-			if err != nil {
-				return 0, fmt.Errorf("%s: %w\n%.2000s", command, err, &complaints)
+			if command.ProcessState.ExitCode() != status {
+				return 0, errors.Join(err, fmt.Errorf("%s did not exit with %d\n%.2000s", command, status, &complaints))
 			}
 			if peak == 0 {
 				return 0, cmp.Or(unseen, errors.New("the program ended before it was measured"))
