@@ -85,8 +85,12 @@ func checkPlan(ctx context.Context, built *programs, resources int) (c cost, siz
 	return cost{median(times), median(peaks)}, int64(len(text)), nil
 }
 
+// roomInVpc leaves space, of 200, for the subnets and tables that the sample has.
+const roomInVpc = 190
+
 // largePlan destroys the nodes' default route, and creates services of ten resources, each in an instance of one module.
-// All ten are of types that check follows. They refer to each other, and half of them lie in the cluster's VPC.
+// All ten are of types that check follows. They refer to each other. The first lie in the cluster's VPC, up to AWS's
+// default quota of subnets and route tables.
 func largePlan(resources int) *plans.Plan {
 	p := plans.New(sample.Region).Destroy("aws_route.out",
 		fmt.Sprintf(`{"route_table_id":%q,"destination_cidr_block":"0.0.0.0/0","nat_gateway_id":%q}`, sample.PrivateRouteTable, sample.NatGatewayID))
@@ -99,7 +103,7 @@ func largePlan(resources int) *plans.Plan {
 	for i := range resources / 10 {
 		vpc := `"?local.vpc_id"`
 		module := fmt.Sprintf(`module.service["s%d"].`, i)
-		if i%2 == 0 {
+		if i < roomInVpc {
 			vpc, module = `"`+sample.VpcID+`"`, fmt.Sprintf(`module.shared["s%d"].`, i)
 		}
 		add := func(address, format string, values ...any) {

@@ -118,7 +118,7 @@ func (p *Pass) raiseUnverified(r noderole.Role) {
 			return
 		}
 	}
-	draft := p.raiseOn(r, "has no access entry, and nodemedic gives it one only when asked").Saw(p.waitingNodeClasses(r)...).
+	draft := p.raiseOn(r, "has no access entry"+OnlyWhenAsked).Saw(p.waitingNodeClasses(r)...).
 		ChangedBy(r.Memory.EntryRemovals().Last()).Involves(p.instancesUsing(r.ARN)...)
 	if p.onlyTagged(r) {
 		draft.Fix(finding.Advise(onlyTaggedAdvice))
@@ -240,3 +240,6 @@ func checkAuthMode(p *Pass) {
 		}
 	}
 }
+
+// OnlyWhenAsked ends the summary of a missing entry that nodemedic does not restore.
+const OnlyWhenAsked = ", and nodemedic gives it one only when asked"

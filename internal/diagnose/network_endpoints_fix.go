@@ -161,7 +161,7 @@ func (p *Pass) endpointsInstead(same []blockage) finding.Fix {
 	if len(toS3) > 0 {
 		fix = fix.And(p.addS3Gateway(distinctOf(toS3, func(o blockage) string { return o.Table })...))
 	}
-	fix.Advice = "the VPC shows no way out to put back, so this reaches the services privately, by endpoints that AWS charges for by the hour; " +
+	fix.Advice = "the VPC shows no way out to put back, so reach the services privately, by VPC endpoints that AWS charges for by the hour; " +
 		"if the nodes are meant to reach the internet, route 0.0.0.0/0 to a NAT gateway in a public subnet, or to your central egress, instead"
 	return fix
 }

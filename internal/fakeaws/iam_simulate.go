@@ -19,9 +19,15 @@ type simulation struct {
 	recorded      []account.EvaluationResult
 	unknown       []string // attached policies whose text the account lacks
 	otherBoundary bool     // the call replaces the boundary
+	leftOut       bool     // the account lacks the principal's policies
 	excluded      exclusionList
-	err           error    // the first policy that did not parse
+	err           error // the first policy that did not parse
 }
+
+// PoliciesLeftOut is the message of a simulation that a captured account cannot answer.
+const PoliciesLeftOut = "The account file holds the simulator's answers for the role, and not its policies."
+
+var errPoliciesLeftOut = fail(400, "PolicyEvaluation", PoliciesLeftOut)
 
 // simulateCustomPolicy knows no principal, and so no service control policy.
 func simulateCustomPolicy(r *request) (wire.Object, error) {
@@ -54,7 +60,7 @@ func simulatePrincipalPolicy(r *request) (wire.Object, error) {
 	role, user := r.account.Role(name), r.account.User(name)
 	switch {
 	case role != nil && strings.HasPrefix(arn, r.account.ARN("iam", "", "role/")):
-		s.recorded = role.EvaluationResults
+		s.recorded, s.leftOut = role.EvaluationResults, role.PoliciesLeftOut
 		s.addPrincipal("role", name, role.AttachedManagedPolicies, role.RolePolicyList, role.PermissionsBoundary)
 	case user != nil && strings.HasPrefix(arn, r.account.ARN("iam", "", "user/")):
 		s.addPrincipal("user", name, user.AttachedManagedPolicies, user.UserPolicyList, user.PermissionsBoundary)
@@ -63,8 +69,8 @@ func simulatePrincipalPolicy(r *request) (wire.Object, error) {
 	default:
 		return nil, fail(400, "InvalidInput", "Invalid Entity Arn: %s does not clearly define entity type and name.", arn)
 	}
-	if len(s.recorded) > 0 && len(s.excluded)+len(r.list("PolicyInputList.member")) > 0 {
-		return nil, fail(400, "PolicyEvaluation", "The account file holds the simulator's answers for %s, and not its policies.", name)
+	if (s.leftOut || len(s.recorded) > 0) && len(s.excluded)+len(r.list("PolicyInputList.member")) > 0 {
+		return nil, errPoliciesLeftOut
 	}
 	for _, scp := range r.account.IAM.ServiceControlPolicies {
 		s.set.SCPs = append(s.set.SCPs, s.parse(scp.PolicyName, "none", scp.PolicyDocument))
@@ -171,6 +177,9 @@ func (s *simulation) decide(action string, resources []string) (account.Evaluati
 		// With resources, what is missing is told per resource.
 		overall.ResourceSpecificResults, overall.MissingContextValues = specific, nil
 		overall.EvalResourceName, overall.MatchedStatements = "*", statementsBehind(overall.EvalDecision, specific)
+	}
+	if overall.EvalDecision == string(policy.ImplicitDeny) && s.leftOut {
+		return overall, errPoliciesLeftOut
 	}
 	if overall.EvalDecision == string(policy.ImplicitDeny) && len(s.unknown) > 0 {
 		// AWS would know these policies, so a denial here could be false.

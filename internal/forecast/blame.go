@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nodemedic/nodemedic/internal/diagnose"
 	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/forecast/overlay"
 	"github.com/nodemedic/nodemedic/internal/snapshot"
@@ -96,6 +97,7 @@ func namesIn(texts ...string) map[string]bool {
 }
 
 func causedBy(f finding.Finding, causes []*tfplan.Resource) finding.Finding {
+	f.Summary = strings.TrimSuffix(f.Summary, diagnose.OnlyWhenAsked)
 	f.Fix, f.ChangedBy = f.Fix.InTerraform(), nil
 	for _, cause := range causes[:min(len(causes), mostCauses)] {
 		f.Addresses = append(f.Addresses, cause.Address)

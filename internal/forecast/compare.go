@@ -10,12 +10,14 @@ import (
 
 	"github.com/nodemedic/nodemedic/internal/arn"
 	"github.com/nodemedic/nodemedic/internal/diagnose"
+	"github.com/nodemedic/nodemedic/internal/fakeaws"
 	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/forecast/mirror"
 	"github.com/nodemedic/nodemedic/internal/forecast/overlay"
 	"github.com/nodemedic/nodemedic/internal/quote"
 	"github.com/nodemedic/nodemedic/internal/result"
 	"github.com/nodemedic/nodemedic/internal/snapshot"
+	"github.com/nodemedic/nodemedic/internal/tfplan"
 )
 
 const noCNI finding.Code = "CniAddonMissing"
@@ -92,7 +94,7 @@ func (s *subject) caused(ctx context.Context) ([]finding.Finding, error) {
 			return nil, err
 		}
 		if !certain {
-			s.after.unknown = append(s.after.unknown, fmt.Sprintf("which subnets are in %s (with all that it may hold: %s)", s.guessAbout(f), f.Code))
+			s.after.unknown = append(s.after.unknown, fmt.Sprintf("%s, which raises %s with some of the subnets that it may hold", s.guessAbout(f), f.Code))
 			continue
 		}
 		causes, err := s.blame(ctx, f, &s.after, overlay.Usual)
@@ -100,7 +102,10 @@ func (s *subject) caused(ctx context.Context) ([]finding.Finding, error) {
 			return nil, err
 		}
 		if planned := s.planned.Clusters[s.key]; f.Code == noCNI && planned != nil && planned.NoCNI != nil {
-			causes, f.Evidence = append(causes[:0], planned.NoCNI), append(slices.Clone(f.Evidence), planned.WhyNoCNI)
+			causes, f.Evidence = []*tfplan.Resource{planned.NoCNI}, []string{planned.WhyNoCNI}
+			if planned.NoCNI.Type == "aws_eks_addon" && planned.NoCNI.Creates() {
+				f.Fix = finding.Advise("create the add-on before the node groups; in terraform-aws-modules/eks, set its before_compute = true")
+			}
 		}
 		caused = append(caused, causedBy(f, causes))
 	}
@@ -226,9 +231,13 @@ func (s *subject) failedReads() []finding.Finding {
 		own := slices.ContainsFunc(s.after.Snapshot.Unread, func(u snapshot.Unread) bool {
 			return u.Cause == "" && cmp.Or(u.Call, string(u.Part)) == f.Resource && !strings.Contains(u.Reason, mirror.UnknownReason)
 		})
-		if f.Code == diagnose.ReadFailed && own {
-			failed = append(failed, f)
+		if f.Code != diagnose.ReadFailed || !own {
+			continue
 		}
+		if strings.Contains(strings.Join(f.Evidence, " "), fakeaws.PoliciesLeftOut) {
+			f.Summary, f.Fix = "a captured account holds no policies, so a role's permissions were not checked", finding.Advise("run check without --account")
+		}
+		failed = append(failed, f)
 	}
 	return failed
 }

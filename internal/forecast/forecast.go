@@ -144,7 +144,7 @@ var ec2ID = regexp.MustCompile(`^[a-z]+-[0-9a-f]+$`)
 // clustersToRead are those that the plan names and, if it changes what exists, all that could depend on that.
 func (r *run) clustersToRead(ctx context.Context) ([]overlay.Key, error) {
 	w := r.lay(&r.planned).World
-	regions, everywhere := map[string]bool{}, false
+	regions, everywhere := maps.Clone(w.WholeRegions), false
 	for _, grants := range w.Roles {
 		everywhere = everywhere || !grants.New
 	}

@@ -112,12 +112,26 @@ func TestPolicies(t *testing.T) {
 }
 
 func TestRoles(t *testing.T) {
+	const trustsLate = `{"assume_role_policy":"?data.aws_iam_policy_document.trust.json"}`
+	lateTrust := func(service, condition string) string {
+		return `{"json":"?","statement":[{"actions":["sts:AssumeRole"],"condition":[` + condition + `],
+			"principals":[{"type":"Service","identifiers":["` + service + `.amazonaws.com"]}]}]}`
+	}
 	play(t, map[string]situation{
 		"EC2 may no longer assume it": {
 			plan: plan().Update("aws_iam_role.node", role("prod-node", "ec2"), role("prod-node", "lambda")), errors: []string{"NodeRoleTrustInvalid aws_iam_role.node"},
 		},
 		"its trust is unknown": {
 			plan: plan().Update("aws_iam_role.node", role("prod-node", "ec2"), `{"assume_role_policy":"?data.aws_iam_policy_document.trust.json"}`), unknown: "assume_role_policy of aws_iam_role.node",
+		},
+		"its trust is read late, and shows another service": {
+			plan:   plan().Create("data.aws_iam_policy_document.trust", lateTrust("lambda", "")).Update("aws_iam_role.node", role("prod-node", "ec2"), trustsLate),
+			errors: []string{"NodeRoleTrustInvalid aws_iam_role.node"},
+		},
+		"only a condition of it is unknown": {
+			plan: plan().Create("data.aws_iam_policy_document.trust", lateTrust("ec2", `{"test":"ArnLike","variable":"aws:SourceArn","values":["?x_y.z.arn"]}`)).
+				Update("aws_iam_role.node", role("prod-node", "ec2"), trustsLate),
+			unknown: "assume_role_policy of aws_iam_role.node",
 		},
 		"it goes while a group uses it": {plan: plan().Destroy("aws_iam_role.node", role("prod-node", "ec2")), errors: []string{"NodeRoleNotFound aws_iam_role.node"}},
 		"a sensitive trust policy is not quoted": {

@@ -13,6 +13,7 @@ import (
 const (
 	defaultRoute = `{"route_table_id":"$privateTable","destination_cidr_block":"0.0.0.0/0","nat_gateway_id":"$nat"}`
 	inlineRoute  = `{"id":"$privateTable","vpc_id":"$vpc","route":[{"cidr_block":"0.0.0.0/0","nat_gateway_id":"$nat"}]}`
+	blocksAll    = `{"internet_gateway_block_mode":"block-bidirectional"}`
 	allEgress    = `{"security_group_id":"$clusterGroup","type":"egress","protocol":"-1","from_port":0,"to_port":0,"cidr_blocks":["0.0.0.0/0"]}`
 	aclReplies   = `{"network_acl_id":"$acl","rule_number":50,"egress":false,"protocol":"tcp","rule_action":"deny","from_port":1024,"to_port":65535}`
 )
@@ -90,7 +91,24 @@ func TestRoutes(t *testing.T) {
 		"a condition may pick subnets with no way out": {
 			plan: newSubnets("public").Create("aws_subnet.closed", `{"vpc_id":"$vpc","cidr_block":"10.0.99.0/24","availability_zone":"eu-west-1a"}`).
 				Create("aws_eks_node_group.batch", group(`{"subnet_ids":"?var.closed aws_subnet.closed.id aws_subnet.batch"}`)),
-			unknown: "which subnets are in subnet_ids of aws_eks_node_group.batch",
+			unknown: "subnet_ids of aws_eks_node_group.batch, which raises NoEgressRoute",
+		},
+		"Block Public Access is switched on": {
+			plan:   plan().Create("aws_vpc_block_public_access_options.all", blocksAll),
+			errors: []string{"VpcPublicAccessBlocked aws_vpc_block_public_access_options.all"},
+		},
+		"with the VPC excluded": {
+			plan: plan().Create("aws_vpc_block_public_access_options.all", blocksAll).
+				Create("aws_vpc_block_public_access_exclusion.main", `{"vpc_id":"$vpc","subnet_id":"?","internet_gateway_exclusion_mode":"allow-egress"}`),
+		},
+		"a new NAT gateway's address is not in the endpoint's allow-list": {
+			with: func(a *account.Account) {
+				vpc := &sample.Prod(a).ResourcesVpcConfig
+				vpc.EndpointPrivateAccess, vpc.PublicAccessCidrs = false, []string{sample.NatPublicIP + "/32"}
+			},
+			plan: plan().Create("aws_eip.b", "").Create("aws_nat_gateway.b", `{"subnet_id":"$publicB","allocation_id":"?aws_eip.b.id"}`).
+				Update("aws_route.out", defaultRoute, `{"nat_gateway_id":"?aws_nat_gateway.b.id"}`),
+			errors: []string{"PublicAccessCidrExcludesNodes aws_route.out aws_nat_gateway.b"}, neverSays: []string{"198.19."},
 		},
 		"DNS is switched off": {
 			plan:   plan().Update("aws_vpc.main", `{"id":"$vpc","enable_dns_support":true,"enable_dns_hostnames":true}`, `{"enable_dns_support":false}`),

@@ -28,10 +28,13 @@ type wording struct {
 func (r *run) wording(clusters []overlay.Key) wording {
 	var secrets []string
 	for _, resource := range r.Plan.Resources() {
-		if !overlay.Follows(resource) || resource.Provider != "aws" {
+		if read := overlay.Follows(resource) || resource.Type == "aws_iam_policy_document"; !read || resource.Provider != "aws" {
 			continue
 		}
 		for _, secret := range resource.Secrets() {
+			if resource.Type == "aws_iam_policy_document" && policyGrammar.MatchString(secret.Text) {
+				continue
+			}
 			secrets = append(secrets, secret.Text)
 			for _, part := range partsOf(secret) {
 				if !slices.ContainsFunc(clusters, func(key overlay.Key) bool { return key.Name == part || key.Region == part }) {

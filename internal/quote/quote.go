@@ -94,11 +94,17 @@ func HCLName(text string) string {
 // Markdown is text as inline Markdown that renders as that text, also in a table cell.
 func Markdown(text string) string {
 	var b strings.Builder
+	before := ' '
 	for _, r := range Line(text) {
 		if strings.ContainsRune("\\`*_[]<>|&~#!$", r) {
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)
+		// On a pull request it would mention someone, whatever escapes it. A word joiner is not seen.
+		if r == '@' && !unicode.IsLetter(before) && !unicode.IsDigit(before) {
+			b.WriteString("&#8288;")
+		}
+		before = r
 	}
 	return b.String()
 }

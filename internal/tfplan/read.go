@@ -14,7 +14,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/textfile"
 )
 
-// MaxBytes is the most that a plan may hold, after decompression. One of 5,000 resources has about 20 MB.
+// MaxBytes is the most that a plan may hold, after decompression. One of 5,000 resources has about 25 MB.
 const MaxBytes = 512 << 20
 
 // ErrTooLarge is for a caller that knows the size of the input beforehand.

@@ -178,8 +178,11 @@ func (m *module) traceReference(steps []step, forEach *tfjson.Expression, kind *
 		if len(steps) < 3 {
 			return &trail{}
 		}
-		deferred := m.blocks["data."+name+"."+steps[2].name] != nil
-		return &trail{rival: deferred && kind.mayComeFrom(name), literal: kind.mayComeFrom(name)}
+		deferred := m.blocks["data."+name+"."+steps[2].name]
+		if deferred != nil && len(steps) > 3 && slices.Contains(kind.Attributes, name+"."+steps[3].name) {
+			return &trail{hits: []hit{{block: deferred, key: steps[2].key, attribute: steps[3].name}}}
+		}
+		return &trail{rival: deferred != nil && kind.mayComeFrom(name), literal: kind.mayComeFrom(name)}
 	}
 	return m.traceResource(steps, kind)
 }

@@ -123,6 +123,9 @@ func (v Values) Computed(name string) bool {
 	})
 }
 
+// Refers counts the things that the attribute's expression refers to.
+func (v Values) Refers(name string) int { return len(outermost(v.references(name))) }
+
 // Set reports whether the configuration shows an expression for the attribute.
 func (v Values) Set(name string) bool { return v.config[name] != nil }
 

@@ -54,6 +54,9 @@ func build(s *snapshot.Snapshot, options Options) *builder {
 	} {
 		add()
 	}
+	for _, role := range b.account.IAM.Roles {
+		role.PoliciesLeftOut = len(role.RolePolicyList) == 0 // a synthetic one stands for answers, denials too
+	}
 	b.account.Comment = "Read by `nodemedic capture` from cluster " + s.Name + " in " + s.Region + "."
 	if options.Anonymize {
 		b.anonymize()

@@ -74,7 +74,7 @@ func forecastVerdict(c result.Cluster) (tone, string) {
 		line += ", " + Count(n, "warning")
 	}
 	if n := count(c.Existing, finding.Error); n > 0 {
-		line += "; it leaves " + Count(n, "error") + " that diagnose shows today"
+		line += "; the cluster has " + Count(n, "error") + " already"
 		if tone == good {
 			tone = wary
 		}

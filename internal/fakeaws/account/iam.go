@@ -17,6 +17,7 @@ type Role struct {
 	RolePolicyList          []InlinePolicy     `json:",omitempty" wire:"-"`
 	InstanceProfileList     []*InstanceProfile `json:",omitempty" wire:"-"` // Complete moves these to IAM.InstanceProfiles
 	EvaluationResults       []EvaluationResult `json:",omitempty" wire:"-"` // recorded answers, given instead of the evaluator's
+	PoliciesLeftOut         bool               `json:",omitempty" wire:"-"` // so an action with no recorded answer is not known to be denied
 }
 
 // User is an item of UserDetailList in `aws iam get-account-authorization-details`.

@@ -151,6 +151,9 @@ var recorders = map[string]recorder{
 	"DescribeVpcEndpoints": on(func(_ acct, r region, _ *ec2.DescribeVpcEndpointsInput, out *ec2.DescribeVpcEndpointsOutput) error {
 		return merge(&r.VpcEndpoints, func(x *account.VpcEndpoint) *string { return &x.VpcEndpointId }, out.VpcEndpoints...)
 	}),
+	"DescribeVpcBlockPublicAccessExclusions": on(func(_ acct, r region, _ *ec2.DescribeVpcBlockPublicAccessExclusionsInput, out *ec2.DescribeVpcBlockPublicAccessExclusionsOutput) error {
+		return merge(&r.BlockPublicAccessExclusions, func(x *account.BlockPublicAccessExclusion) *string { return &x.ExclusionId }, out.VpcBlockPublicAccessExclusions...)
+	}),
 	"DescribePrefixLists": on(func(_ acct, r region, _ *ec2.DescribePrefixListsInput, out *ec2.DescribePrefixListsOutput) error {
 		for _, in := range out.PrefixLists {
 			list := itemOf(&r.PrefixLists, aws.ToString(in.PrefixListId), func(x *account.PrefixList) *string { return &x.PrefixListId })

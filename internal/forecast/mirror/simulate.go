@@ -160,8 +160,8 @@ func (q *question) prepareBoundary(ctx context.Context, policyARN string) error 
 			return err
 		}
 	}
-	if policy.Unknown != "" {
-		q.view.note(q.view.unknown, policy.Unknown)
+	if unknown := cmp.Or(policy.Unknown, policy.Hedged); unknown != "" {
+		q.view.note(q.view.unknown, unknown)
 	}
 	if policy.Text == "" {
 		q.exclude(types.PolicyIdentifierPolicyTypePermissionBoundary)
@@ -178,6 +178,9 @@ func (q *question) exclude(kinds ...types.PolicyIdentifierPolicyType) {
 }
 
 func (q *question) add(name string, policy overlay.Policy) {
+	if policy.Hedged != "" {
+		q.view.note(q.view.unknown, policy.Hedged)
+	}
 	if policy.Unknown != "" {
 		q.unknown = append(q.unknown, policy.Unknown)
 	} else if policy.Text != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"slices"
+	"strings"
 
 	"github.com/nodemedic/nodemedic/internal/arn"
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
@@ -72,7 +73,7 @@ func putCluster(c *change) {
 	}
 	planned.NoDefaultAddons = v.Text("bootstrap_self_managed_addons") == "false"
 	if c.Creates() && planned.NoDefaultAddons {
-		planned.NoCNI, planned.WhyNoCNI = c.Resource, "the plan has no vpc-cni add-on"
+		planned.NoCNI, planned.WhyNoCNI = c.Resource, "bootstrap_self_managed_addons is off, and the plan has no vpc-cni add-on"
 	}
 	was := cluster.AccessConfig.AuthenticationMode
 	cluster.AccessConfig.AuthenticationMode = cmp.Or(v.Block("access_config").Text("authentication_mode"), was, string(snapshot.ConfigMap))
@@ -118,6 +119,17 @@ func (c *change) clusterNetwork(cluster *account.Cluster) {
 	}
 	if !c.Creates() {
 		return
+	}
+	// Subnets that cannot be told still tell the VPC, if all that they may be lie in one.
+	if c.IsUnknown(strings.Join(vpc.SubnetIds, " ")) {
+		vpcs := map[string]bool{}
+		for _, s := range v.Follow("subnet_ids", &subnetKind.Kind) {
+			vpc.VpcId = c.vpcOfSubnet(c.idOf(s, subnetKind))
+			vpcs[vpc.VpcId] = true
+		}
+		if len(vpcs) > 1 || !strings.HasPrefix(vpc.VpcId, vpcKind.Prefix) {
+			vpc.VpcId = ""
+		}
 	}
 	for _, id := range vpc.SubnetIds {
 		if subnet := c.subnets.byID[id]; subnet != nil {

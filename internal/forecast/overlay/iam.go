@@ -44,15 +44,19 @@ func (g *Grants) OnlyTakes() bool {
 // Policy is a document that the plan writes.
 type Policy struct {
 	Text string
-	// Unknown names the value, if the plan does not show it.
-	Unknown string
+	// Unknown names the value if the plan does not show it, and Hedged if Text is only its best case.
+	Unknown, Hedged string
 }
 
 func (c *change) policy(v tfplan.Values, name string) Policy {
-	if v.Unknown(name) {
+	text, hedged := document(v, name)
+	if text == "" && v.Unknown(name) {
 		return Policy{Unknown: c.what(v, name)}
 	}
-	return Policy{Text: v.Text(name)}
+	if hedged {
+		return Policy{Text: text, Hedged: c.what(v, name)}
+	}
+	return Policy{Text: text}
 }
 
 func putPolicy(c *change) {
@@ -84,11 +88,14 @@ func putRole(c *change) {
 		grants.Boundary = &boundary
 	}
 	c.ownPolicies(roleARN)
-	if v.Unknown("assume_role_policy") {
+	trust := c.policy(v, "assume_role_policy")
+	if trust.Unknown != "" {
 		c.blind(v, "assume_role_policy", arn.Name(roleARN), "GetRole")
+	} else if trust.Hedged != "" {
+		c.assume(v, "assume_role_policy", snapshot.RoleKey(roleARN), "")
 	}
 	if role != nil {
-		role.AssumeRolePolicyDocument = account.Document(v.Text("assume_role_policy"))
+		role.AssumeRolePolicyDocument = account.Document(trust.Text)
 		role.PermissionsBoundary.PermissionsBoundaryArn, role.Tags = boundary, tagsOf(v)
 	}
 }

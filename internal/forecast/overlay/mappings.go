@@ -35,6 +35,8 @@ func mappings() []mapping {
 		whole("aws_vpc_dhcp_options", putDHCPOptions, func(*change) {}),
 		part("aws_vpc_dhcp_options_association", dhcpAssociation, "vpc_id"),
 		whole("aws_subnet", putSubnet, removeSubnet),
+		part("aws_vpc_block_public_access_options", publicAccessOptions),
+		part("aws_vpc_block_public_access_exclusion", publicAccessExclusion),
 		part("aws_internet_gateway", internetGateway),
 		part("aws_internet_gateway_attachment", gatewayAttachment),
 		whole("aws_egress_only_internet_gateway", func(*change) {}, removeTarget),

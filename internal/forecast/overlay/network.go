@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
-	"github.com/nodemedic/nodemedic/internal/snapshot"
 	"github.com/nodemedic/nodemedic/internal/tfplan"
 )
 
@@ -138,6 +137,9 @@ func putSubnet(c *change) {
 			c.blind(v, "availability_zone", "", "DescribeInstanceTypeOfferings")
 		}
 		c.aclOfSubnet[id] = ""
+		if vpc := c.vpcs.byID[subnet.VpcId]; vpc != nil {
+			subnet.BlockPublicAccessStates = vpc.BlockPublicAccessStates
+		}
 	}
 	c.near(subnet.VpcId)
 	if block := c.subnetRange(subnet); block != "" {
@@ -217,9 +219,20 @@ func putNatGateway(c *change) {
 	if c.IsUnknown(nat.SubnetId) || c.IsUnknown(nat.VpcId) {
 		c.blind(v, "subnet_id", "", "DescribeNatGateways")
 	}
-	if nat.ConnectivityType != "private" {
-		c.newAddresses[nat.VpcId] = c.what(v, "public_ip")
+	if nat.ConnectivityType != "private" && getsNewAddress(v) {
+		nat.NatGatewayAddresses = []account.NatGatewayAddress{{PublicIp: standInAddress, IsPrimary: true}}
 	}
+}
+
+// getsNewAddress reports whether AWS has yet to choose a NAT gateway's address, which then no allow-list can hold.
+func getsNewAddress(v tfplan.Values) bool {
+	if !v.Unknown("allocation_id") {
+		return false
+	}
+	sources := v.Follow("allocation_id", &addressKind.Kind)
+	return len(sources) > 0 && !slices.ContainsFunc(sources, func(s tfplan.Source) bool {
+		return s.After.Text("address") != "" || s.After.Set("public_ipv4_pool") || s.After.Text("ipam_pool_id") != ""
+	})
 }
 
 func removeNatGateway(c *change) {
@@ -232,16 +245,4 @@ func removeNatGateway(c *change) {
 func removeTarget(c *change) {
 	c.touch(c.Before.Text("id"))
 	c.deadTargets[c.Before.Text("id")] = true
-}
-
-// finishNetwork does what EC2 does unasked.
-func (w *World) finishNetwork(r *region) {
-	r.finishTables()
-	r.finishACLs()
-	for _, cluster := range r.clusters.byID {
-		vpc := cluster.ResourcesVpcConfig
-		if what := r.newAddresses[vpc.VpcId]; what != "" && !vpc.EndpointPrivateAccess && !slices.Contains(vpc.PublicAccessCidrs, anywhere) {
-			w.Doubts = append(w.Doubts, Doubt{What: what, Part: snapshot.NatGatewaysPart, Scope: cluster.Name})
-		}
-	}
 }

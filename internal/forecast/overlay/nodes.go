@@ -124,7 +124,8 @@ func putAddon(c *change) {
 		planned.NoCNI = nil
 		// The group waits for its nodes to turn Ready, and they wait for the CNI.
 		if first := slices.IndexFunc(planned.newGroups, c.WaitsFor); first >= 0 && planned.New {
-			planned.NoCNI, planned.WhyNoCNI = c.Resource, c.Address+" is only created after "+planned.newGroups[first].Address+", which waits for it"
+			planned.NoCNI, planned.WhyNoCNI = c.Resource, "Terraform creates the vpc-cni add-on only after "+planned.newGroups[first].Address+
+				", whose nodes cannot turn Ready without it"
 			return
 		}
 	}

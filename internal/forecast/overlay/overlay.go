@@ -67,6 +67,8 @@ type World struct {
 	Doubts     []Doubt
 	// Touches lists, for each change, the IDs and names of what it changes. Near has the VPC or cluster that it lies in.
 	Touches, Near map[*tfplan.Resource][]string
+	// WholeRegions are those in which it changes a setting of every VPC.
+	WholeRegions map[string]bool
 	// Changed holds those of them that exist today.
 	Changed map[string]bool
 	// HiddenUserData holds the template versions whose user data is unknown, each as its ID, a space and its number.
@@ -110,9 +112,9 @@ func Lay(base *account.Account, plan *tfplan.Plan, changes []*tfplan.Resource, o
 		Clusters: map[Key]*Cluster{}, Roles: map[string]*Grants{}, Policies: map[string]Policy{},
 		Touches: map[*tfplan.Resource][]string{}, Near: map[*tfplan.Resource][]string{}, Changed: map[string]bool{},
 		HiddenUserData: map[string]bool{}, Wanted: map[string][]string{}, standIns: map[string]standIn{}, regions: map[string]*region{},
-		goneRoles: map[string]bool{},
-		roles:     tableOf(&a.IAM.Roles, func(r *account.Role) string { return snapshot.RoleKey(r.RoleName) }),
-		profiles:  tableOf(&a.IAM.InstanceProfiles, func(p *account.InstanceProfile) string { return p.InstanceProfileName }),
+		goneRoles: map[string]bool{}, WholeRegions: map[string]bool{},
+		roles:    tableOf(&a.IAM.Roles, func(r *account.Role) string { return snapshot.RoleKey(r.RoleName) }),
+		profiles: tableOf(&a.IAM.InstanceProfiles, func(p *account.InstanceProfile) string { return p.InstanceProfileName }),
 	}
 	byType := map[string][]*tfplan.Resource{}
 	for _, r := range changes {
@@ -123,7 +125,8 @@ func Lay(base *account.Account, plan *tfplan.Plan, changes []*tfplan.Resource, o
 	}
 	w.apply(byType)
 	for _, r := range w.regions {
-		w.finishNetwork(r)
+		r.finishTables()
+		r.finishACLs()
 	}
 	w.finishClusters()
 	for _, r := range w.regions {

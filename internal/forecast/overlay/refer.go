@@ -43,6 +43,7 @@ var (
 	aclKind      = ec2Kind("acl-", "acl nacl", "aws_network_acl", "aws_default_network_acl", "aws_vpc.default_network_acl_id")
 	groupKind    = ec2Kind("sg-", "security_group sg", "aws_security_group", "aws_default_security_group", "aws_vpc.default_security_group_id", "aws_eks_cluster.vpc_config")
 	endpointKind = ec2Kind("vpce-", "endpoint vpce", "aws_vpc_endpoint")
+	addressKind  = ec2Kind("eipalloc-", "eip", "aws_eip", "aws_eip.allocation_id")
 	dhcpKind     = ec2Kind("dopt-", "dhcp", "aws_vpc_dhcp_options")
 	templateKind = ec2Kind("lt-", "launch_template lt", "aws_launch_template")
 	clusterKind  = ec2Kind("", "cluster_name cluster_id eks_cluster", "aws_eks_cluster")
@@ -118,7 +119,8 @@ func (c *change) opaque(v tfplan.Values, name, prefix string) string {
 // trusting picks the roles that a service may assume.
 func trusting(service string) func(tfplan.Source) bool {
 	return func(s tfplan.Source) bool {
-		return s.After.Unknown("assume_role_policy") || strings.Contains(s.After.Text("assume_role_policy"), `"`+service+".amazonaws.com")
+		trust, _ := document(s.After, "assume_role_policy")
+		return trust == "" || strings.Contains(trust, `"`+service+".amazonaws.com")
 	}
 }
 

@@ -14,6 +14,9 @@ const standInMark = "f0f0f0"
 
 var standInPattern = regexp.MustCompile(standInMark + `[0-9a-f]{11}`)
 
+// standInAddress is for a public address that AWS will choose. Its range is never routed.
+const standInAddress = "198.19.255.254"
+
 type standIn struct {
 	// whole is the text that holds the token, and words what a person is shown in its place.
 	whole, words string
@@ -75,6 +78,7 @@ func (w *World) InReferences(code string) string {
 }
 
 var (
+	standInARN    = regexp.MustCompile(`arn:[\w:/+=,.@-]*/([\w+=,.@-]*` + standInPattern.String() + `)`)
 	blockName     = regexp.MustCompile(`(?m)^resource .*$|aws_\w+\.\w+`)
 	codeSpan      = regexp.MustCompile("`[^`]*`")
 	quotedStandIn = regexp.MustCompile(`"[^"\s]*` + standInPattern.String() + `"`)
@@ -83,6 +87,8 @@ var (
 
 // InWords replaces each stand-in by its resource's address.
 func (w *World) InWords(text string) string {
+	text = strings.ReplaceAll(text, standInAddress, "the new address")
+	text = standInARN.ReplaceAllString(text, "$1") // an ARN that ended in an address would be neither
 	for _, token := range standInPattern.FindAllString(text, -1) {
 		if s, known := w.standIns[token]; known {
 			text = strings.NewReplacer(s.whole, s.words, token, s.words).Replace(text)

@@ -63,8 +63,6 @@ type region struct {
 	deadTargets map[string]bool
 	// endedGroups are the Auto Scaling groups whose instances end.
 	endedGroups map[string]bool
-	// newAddresses names, by VPC, the public address of a new NAT gateway.
-	newAddresses map[string]string
 }
 
 func (w *World) in(name string) *region {
@@ -90,7 +88,7 @@ func (w *World) in(name string) *region {
 		scaling:   tableOf(&held.AutoScalingGroups, func(x *account.AutoScalingGroup) string { return x.AutoScalingGroupName }),
 
 		tableOfSubnet: map[string]string{}, aclOfSubnet: map[string]string{}, mainTables: map[string]string{},
-		deadTargets: map[string]bool{}, endedGroups: map[string]bool{}, newAddresses: map[string]string{},
+		deadTargets: map[string]bool{}, endedGroups: map[string]bool{},
 	}
 	return w.regions[name]
 }

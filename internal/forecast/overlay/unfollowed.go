@@ -22,8 +22,6 @@ func unfollowedCalls(resource string) []string {
 		return []string{"DescribeVpcPeeringConnections"}
 	case is("aws_ec2_managed_prefix_list"):
 		return []string{"GetManagedPrefixListEntries"}
-	case is("aws_vpc_block_public_access"):
-		return []string{"DescribeVpcBlockPublicAccessExclusions"}
 	case is("aws_ec2_instance_metadata_defaults"):
 		return []string{"GetInstanceMetadataDefaults"}
 	case is("aws_launch_configuration"):
