@@ -232,6 +232,30 @@ func TestLogicalIDsHoldWhereverTheConstructIs(t *testing.T) {
 	}
 }
 
+func (s *template) outputs() map[string]string {
+	values := map[string]string{}
+	for id, output := range s.Outputs {
+		values[id] = fmt.Sprint(s.resolve(output.Value))
+	}
+	return values
+}
+
+func TestTheOutputsAreTheSameWhereverTheConstructIs(t *testing.T) {
+	app := newApp(t, map[string]any{"aws:cdk:bundling-stacks": []string{}})
+	nested := constructs.NewConstruct(awscdk.NewStack(app, jsii.String("Platform"), nil), jsii.String("Tools"))
+	_, err := construct.New(nested, "Medic", parse(t, everything))
+	must(t, err)
+	for _, s := range []*template{synth(t, everything), stacksOf(t, app)["Platform"]} {
+		env := s.environment()
+		equal(t, "outputs", s.outputs(), map[string]string{
+			"NodemedicTopicArn": env[config.EnvTopicARN], "NodemedicTableName": env[config.EnvTable], "NodemedicRoleArn": env[config.EnvRoleARN],
+			"NodemedicQueueUrl": env[config.EnvQueueURL], "NodemedicDeadLetterQueueUrl": env[config.EnvDeadLetterQueue],
+			"NodemedicFunctionName": config.FunctionName, "NodemedicLogGroupName": "/aws/lambda/nodemedic",
+			"NodemedicEventBusArn": "arn:aws:events:eu-west-1:111122223333:event-bus/findings",
+		})
+	}
+}
+
 func TestNothingAssumesAPartition(t *testing.T) {
 	s := synth(t, everything).in(testAccount, "cn-north-1")
 	for id, r := range s.Resources {
@@ -327,6 +351,7 @@ func TestPlainTemplateMatchesTheApp(t *testing.T) {
 	} {
 		plain, want := stacks[name].with(arguments), synth(t, settings)
 		equal(t, "resources", plain.ids(""), want.ids(""))
+		equal(t, "outputs", plain.outputs(), want.outputs())
 		equal(t, "policies", plain.rolePolicies(), want.rolePolicies())
 		equal(t, "settings", plain.settings(t), parse(t, settings))
 		equal(t, "version", plain.environment()[config.EnvVersion], "v1.2.3")

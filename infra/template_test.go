@@ -37,6 +37,7 @@ type template struct {
 	Parameters map[string]struct{ Default any }
 	Conditions map[string]any
 	Resources  map[string]resource
+	Outputs    map[string]struct{ Value any }
 }
 
 type resource struct {

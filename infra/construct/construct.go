@@ -20,7 +20,7 @@ import (
 )
 
 type (
-	// Settings holds the keys of docs/deployment.md, as literal values and not tokens. Start from DefaultSettings.
+	// Settings holds the keys of docs/settings.md, as literal values and not tokens. Start from DefaultSettings.
 	Settings = config.Settings
 	// NodeRole is a row of Settings.NodeRoles.
 	NodeRole = config.NodeRole
@@ -37,7 +37,7 @@ func DefaultSettings() Settings { return config.Default() }
 type Nodemedic struct {
 	// Function runs every pass.
 	Function awslambda.IFunction
-	// Topic carries findings, repairs and alarms to people.
+	// Topic carries incidents, repairs and alarms to people.
 	Topic awssns.ITopic
 }
 

@@ -103,6 +103,7 @@ func newDeployment(scope constructs.Construct, s config.Settings, code awslambda
 	d.addRole(bus, s.VPC != nil)
 	d.addFunction(s, code, encodedSettings)
 	d.addRules(s.SweepMinutes)
+	d.addOutputs(bus)
 	return d
 }
 
@@ -111,11 +112,7 @@ func check(s config.Settings) (encoded string, err error) {
 	if err := s.Validate(); err != nil {
 		return "", err
 	}
-	var codes []string
-	for _, c := range diagnose.Checks() {
-		codes = append(codes, string(c.Code))
-	}
-	if err := s.CheckCodes(codes); err != nil {
+	if err := s.CheckCodes(diagnose.Codes()); err != nil {
 		return "", err
 	}
 	return encodeSettings(s)
