@@ -112,8 +112,8 @@ Exit status: 0 no error finding remains, 1 one does, 2 the command could not do 
 	}
 	group("Without an AWS account:", a.demoCommand(), a.replayCommand(), a.explainCommand())
 	group("With AWS credentials:", a.diagnoseCommand(), a.checkCommand(), a.rolesCommand(), a.repairCommand(), a.captureCommand())
-	group("With a deployment:", a.doctorCommand(), a.historyCommand(), a.undoCommand(), a.forgetCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.setupReadsCommand())
+	group("With a deployment:", a.statusCommand(), a.doctorCommand(), a.historyCommand(), a.undoCommand(),
+		a.forgetCommand(), a.pauseCommand(), a.resumeCommand(), a.setupReadsCommand())
 	return root
 }
 
@@ -210,7 +210,8 @@ func (a *app) conclude(clusters []result.Cluster, failures []render.Failure) {
 		if f.Cluster != "" {
 			where = f.Cluster + " (" + f.Region + ")"
 		}
-		a.note("%s", strings.TrimPrefix(where+": ", ": ")+f.Message)
+		parts := slices.DeleteFunc([]string{f.Profile, where, f.Message}, func(part string) bool { return part == "" })
+		a.note("%s", strings.Join(parts, ": "))
 	}
 	switch {
 	case len(failures) > 0:

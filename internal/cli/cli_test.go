@@ -11,7 +11,8 @@ import (
 )
 
 var commands = []string{
-	"demo", "replay", "explain", "diagnose", "check", "roles", "repair", "capture", "doctor", "history", "undo", "forget", "pause", "resume", "setup-reads",
+	"demo", "replay", "explain", "diagnose", "check", "roles", "repair", "capture",
+	"status", "doctor", "history", "undo", "forget", "pause", "resume", "setup-reads",
 }
 
 func TestEveryCommandHasExamplesAndDocs(t *testing.T) {

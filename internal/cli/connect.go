@@ -82,7 +82,11 @@ func (a *app) connect(ctx context.Context, need need) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(cfg, clock.Wall{})
+	return a.connectWith(ctx, cfg, file, need)
+}
+
+func (a *app) connectWith(ctx context.Context, cfg aws.Config, file settingsFile, need need) (s *session, err error) {
+	s = newSession(cfg, clock.Wall{})
 	a.progress("looking for a deployment")
 	s.deployed, err = deployment.Find(ctx, s.Clients)
 	if need == toPause && errors.Is(err, deployment.ErrSettings) {
@@ -170,6 +174,14 @@ func (t optionalTable) Pauses(ctx context.Context) ([]state.Pause, error) {
 
 // awsConfig follows the SDK's usual chain, and fails early for want of a region or credentials.
 func (a *app) awsConfig(ctx context.Context) (aws.Config, error) {
+	cfg, err := a.loadAWSConfig(ctx)
+	if err != nil {
+		return cfg, err
+	}
+	return cfg, a.checkCredentials(ctx, cfg)
+}
+
+func (a *app) loadAWSConfig(ctx context.Context) (aws.Config, error) {
 	cfg, err := awsconfig.LoadDefaultConfig(ctx,
 		awsconfig.WithSharedConfigProfile(a.profile), awsconfig.WithRegion(a.region), awsconfig.WithRetryer(awsapi.Retryer),
 		awsconfig.WithHTTPClient(awsapi.HTTPClient()), awsconfig.WithLogger(logging.Nop{}))
@@ -184,20 +196,25 @@ func (a *app) awsConfig(ctx context.Context) (aws.Config, error) {
 	case !regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`).MatchString(cfg.Region):
 		return cfg, fmt.Errorf("%.80q is not the name of a region, such as eu-west-1", cfg.Region)
 	}
-	a.progress("looking for AWS credentials")
-	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-		return cfg, a.noCredentials(err)
-	}
 	return cfg, nil
 }
 
-func (a *app) noCredentials(cause error) error {
+func (a *app) checkCredentials(ctx context.Context, cfg aws.Config) error {
+	a.progress("looking for AWS credentials")
+	_, cause := cfg.Credentials.Retrieve(ctx)
+	if cause == nil {
+		return nil
+	}
 	profile := cmp.Or(a.profile, os.Getenv("AWS_PROFILE"), "default")
 	switch text := cause.Error(); {
+	case strings.Contains(text, "IMDS") && a.profile != "":
+		return fmt.Errorf("no AWS credentials were found for the profile %q", profile)
 	case strings.Contains(text, "IMDS"): // the end of the SDK's chain, which has no error type
 		return errors.New("no AWS credentials were found; pass --profile or set AWS_PROFILE, or try nodemedic demo, which needs none")
 	case strings.Contains(text, "SSO"):
-		return fmt.Errorf("the SSO session of the profile %q has expired or never began, so there are no credentials; sign in with aws sso login", profile)
+		return fmt.Errorf("the SSO session of the profile %q has expired or never began; %s", profile, howToSignIn(cfg))
+	case sourceProfile(cfg).LoginSession != "":
+		return fmt.Errorf("the AWS credentials of the profile %q could not be loaded: %w; %s", profile, cause, howToSignIn(cfg))
 	}
 	return fmt.Errorf("the AWS credentials of the profile %q could not be loaded: %w", profile, cause)
 }

@@ -22,6 +22,9 @@ type console struct {
 	// redraws is set on a terminal, and drawn while a line of progress is on it.
 	redraws, drawn bool
 	lastWord       time.Time
+	// holds is set for one of several accounts that are read at once. Its notes wait in held, and it shows no progress.
+	holds bool
+	held  []string
 }
 
 func newConsole(stderr *os.File) *console {
@@ -45,6 +48,10 @@ func (c *console) note(format string, args ...any) {
 }
 
 func (c *console) say(text string) {
+	if c.holds {
+		c.held = append(c.held, text)
+		return
+	}
 	c.erase()
 	fmt.Fprintln(c.stderr, "nodemedic: "+quote.Line(text))
 	c.lastWord = time.Now()
@@ -54,6 +61,9 @@ func (c *console) say(text string) {
 func (c *console) progress(format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.holds {
+		return
+	}
 	text := fmt.Sprintf(format, args...) + "…"
 	if !c.redraws {
 		if time.Since(c.lastWord) >= progressInterval {

@@ -26,66 +26,162 @@ const clustersAtOnce = 8
 
 const allUsage = "every cluster in every enabled region, or those that the clusters and regions settings name"
 
+// diagnoseFlags are the flags of diagnose.
+type diagnoseFlags struct {
+	from                         source
+	all, watch                   bool
+	profiles                     profilesFlag
+	nodegroup, instance, nodeLog string
+}
+
 func (a *app) diagnoseCommand() *cobra.Command {
-	var from source
-	var request handler.Request
-	var all, watch bool
-	var nodeLog string
+	var f diagnoseFlags
 	cmd := &cobra.Command{
-		Use:   "diagnose CLUSTER | --all | --node-log FILE",
+		Use:   "diagnose [CLUSTER | ARN | INSTANCE | NODE] | --all | --node-log FILE",
 		Short: "Say why nodes cannot join, and what a repair would write",
 		Long: `Diagnose reads a cluster, its roles, its network and its launch settings, and lists what keeps
-nodes out, root cause first, each with its fix. It writes nothing and needs no deployment.`,
+nodes out, root cause first, each with its fix. It writes nothing and needs no deployment.
+
+Give a cluster's name or ARN, or else an instance's ID or a node's name, to keep to its group.
+With no argument, it takes the cluster of the current kubeconfig context.`,
 		Example: `  nodemedic diagnose prod
+  nodemedic diagnose              # the cluster that kubectl uses
+  nodemedic diagnose ip-10-0-1-2.eu-west-1.compute.internal
   nodemedic diagnose prod --nodegroup web --watch
-  nodemedic diagnose --all -o json
+  nodemedic diagnose --all --profiles 'prod-*' --fail-on warning
   nodemedic diagnose prod --account prod.account.json
   journalctl -b | nodemedic diagnose --node-log -`,
-		Args:              clusterOrNodeLog(&all),
+		Args:              takes("[CLUSTER or NODE]"),
 		ValidArgsFunction: a.completeCluster,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case all && (watch || request.Nodegroup != "" || request.Instance != ""):
-				return usageError(cmd, errors.New("--watch, --nodegroup and --instance need one CLUSTER, and not --all"))
-			case request.Nodegroup != "" && request.Instance != "":
-				return usageError(cmd, errors.New("give --nodegroup or --instance, not both"))
+			if err := f.check(len(args) > 0); err != nil {
+				return usageError(cmd, err)
 			}
-			request.Cluster = first(args)
-			if nodeLog != "" {
-				var err error
-				if request.NodeLog, err = a.readNodeLog(cmd.Context(), nodeLog, request.Instance); err != nil {
-					return err
-				}
-				if request.Cluster == "" {
-					return a.diagnoseNodeLog(*request.NodeLog)
-				}
+			if f.all {
+				return a.diagnoseAll(cmd, f)
 			}
-			s, err := a.open(cmd, from, request.Cluster)
-			if err != nil {
-				return err
-			}
-			request.Region, request.TryCluster = s.region, s.triesCluster()
-			if watch {
-				return a.watch(cmd.Context(), s, request)
-			}
-			d, err := a.survey(cmd.Context(), s, request)
-			if err != nil {
-				return err
-			}
-			err = a.printer().Clusters(d)
-			a.offerRepair(s, d.Clusters)
-			a.conclude(d.Clusters, d.Errors)
-			return err
+			return a.diagnoseOne(cmd, f, first(args))
 		},
 	}
-	cmd.Flags().BoolVar(&all, "all", false, allUsage)
-	cmd.Flags().StringVar(&request.Nodegroup, "nodegroup", "", "keep to the node group or Auto Scaling group of this `NAME`")
-	cmd.Flags().StringVar(&request.Instance, "instance", "", "keep to the group of the instance with this `ID`")
-	cmd.Flags().StringVar(&nodeLog, "node-log", "", "also read this `FILE`: a node's journal, console or log bundle, or - for stdin")
-	cmd.Flags().BoolVar(&watch, "watch", false, "look again until the cluster and its groups have been created or updated")
-	from.addFlags(cmd, byDefault)
+	cmd.Flags().BoolVar(&f.all, "all", false, allUsage)
+	f.profiles.add(cmd)
+	cmd.Flags().StringVar(&f.nodegroup, "nodegroup", "", "keep to the node group or Auto Scaling group of this `NAME`")
+	cmd.Flags().StringVar(&f.instance, "instance", "", "keep to the group of the instance with this `ID`")
+	cmd.Flags().StringVar(&f.nodeLog, "node-log", "", "also read this `FILE`: a node's journal, console or log bundle, or - for stdin")
+	cmd.Flags().BoolVar(&f.watch, "watch", false, "look again until the cluster and its groups have been created or updated")
+	f.from.addFlags(cmd, byDefault)
 	a.addFailOnFlag(cmd)
 	return cmd
+}
+
+// check refuses the flags that have no meaning together.
+func (f diagnoseFlags) check(named bool) error {
+	hasLog, hasFile := f.nodeLog != "", f.from.accountFile != ""
+	switch {
+	case hasLog && (f.all || f.watch):
+		return errors.New("--node-log is one node's log at one time, and goes with neither --all nor --watch")
+	case hasLog && !named && (f.nodegroup != "" || hasFile):
+		return errors.New("--nodegroup and --account need a CLUSTER")
+	case f.all && named:
+		return errors.New("diagnose needs either CLUSTER or --all")
+	case f.all && (f.watch || f.nodegroup != "" || f.instance != ""):
+		return errors.New("--watch, --nodegroup and --instance need one CLUSTER, and not --all")
+	case f.nodegroup != "" && f.instance != "":
+		return errors.New("give --nodegroup or --instance, not both")
+	case f.profiles.given() && !f.all:
+		return errors.New("--profiles goes with --all; for one cluster, pass --profile")
+	case f.profiles.given() && hasFile:
+		return errors.New("give --profiles or --account, not both")
+	}
+	return nil
+}
+
+func (a *app) diagnoseOne(cmd *cobra.Command, f diagnoseFlags, word string) (err error) {
+	ctx, request := cmd.Context(), handler.Request{Nodegroup: f.nodegroup, Instance: f.instance}
+	if f.nodeLog != "" {
+		if request.NodeLog, err = a.readNodeLog(ctx, f.nodeLog); err != nil {
+			return err
+		}
+		if word == "" {
+			a.assignLog(request.NodeLog, f.instance)
+			return a.diagnoseNodeLog(*request.NodeLog)
+		}
+	}
+	var t subject
+	if word == "" {
+		t, err = a.chooseSubject(cmd, f.from, f.instance)
+	} else {
+		t, err = parseSubject(word)
+	}
+	if err != nil {
+		return err
+	}
+	s, err := a.openSubject(cmd, f.from, t, &request)
+	if err != nil {
+		return err
+	}
+	if request.NodeLog != nil {
+		a.assignLog(request.NodeLog, request.Instance)
+	}
+	request.Region, request.TryCluster = s.region, s.triesCluster()
+	if f.watch {
+		return a.watch(ctx, s, request)
+	}
+	d, err := a.survey(ctx, s, request)
+	if err != nil {
+		return err
+	}
+	err = a.printer().Clusters(d)
+	a.offerRepair(s, d.Clusters)
+	a.conclude(d.Clusters, d.Errors)
+	return err
+}
+
+// accountDiagnosis is what --all found in one account.
+type accountDiagnosis struct {
+	render.Document
+	session *session
+}
+
+func (d accountDiagnosis) unread() bool { return len(d.Clusters) == 0 && len(d.Errors) > 0 }
+
+func (a *app) diagnoseAccount(ctx context.Context, s *session) (accountDiagnosis, error) {
+	d, err := a.survey(ctx, s, handler.Request{TryCluster: s.triesCluster()})
+	d.Errors = a.own(s.Account, d.Errors)
+	return accountDiagnosis{d, s}, err
+}
+
+func (a *app) diagnoseAll(cmd *cobra.Command, f diagnoseFlags) error {
+	accounts, failures, err := a.diagnoseAccounts(cmd, f)
+	if err != nil {
+		return err
+	}
+	var d render.Document
+	for _, account := range accounts {
+		d.Clusters, d.Errors = append(d.Clusters, account.Clusters...), append(d.Errors, account.Errors...)
+	}
+	d.Errors = append(d.Errors, failures...)
+	err = a.printer().Fleet(d, f.profiles.given())
+	for _, account := range accounts {
+		a.offerRepair(account.session, account.Clusters)
+	}
+	a.conclude(d.Clusters, d.Errors)
+	return err
+}
+
+func (a *app) diagnoseAccounts(cmd *cobra.Command, f diagnoseFlags) ([]accountDiagnosis, []render.Failure, error) {
+	if f.profiles.given() {
+		return inAccounts(cmd, a, f.profiles, toRead, func(ctx context.Context, a *app, s *session) (accountDiagnosis, error) {
+			f.from.readCluster.apply(cmd, s)
+			return a.diagnoseAccount(ctx, s)
+		})
+	}
+	s, err := a.open(cmd, f.from, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	one, err := a.diagnoseAccount(cmd.Context(), s)
+	return []accountDiagnosis{one}, nil, err
 }
 
 func (a *app) rolesCommand() *cobra.Command {
@@ -144,7 +240,7 @@ func (a *app) inspect(ctx context.Context, s *session, request handler.Request) 
 	if err == nil && c.Status == snapshot.Absent {
 		err = s.noSuchCluster(ctx, request.Cluster)
 	}
-	return c, err
+	return a.withProfile(c), err
 }
 
 // survey looks at the request's cluster or, if it names none, at all.
@@ -223,7 +319,7 @@ func (a *app) inspectAll(ctx context.Context, s *session, requests []handler.Req
 		if errs[i] != nil {
 			d.Errors = append(d.Errors, failuresOf(request.Region, request.Cluster, errs[i])...)
 		} else {
-			d.Clusters = append(d.Clusters, results[i])
+			d.Clusters = append(d.Clusters, a.withProfile(results[i]))
 		}
 	}
 	return d
@@ -236,8 +332,8 @@ func (a *app) offerRepair(s *session, clusters []result.Cluster) {
 			continue
 		}
 		words := []string{"nodemedic", "repair", c.Name, "--region", c.Region}
-		if a.profile != "" {
-			words = append(words, "--profile", a.profile)
+		if c.Profile != "" {
+			words = append(words, "--profile", c.Profile)
 		}
 		if a.configFile != "" {
 			words = append(words, "--config", a.configFile)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -57,15 +58,20 @@ func plainly(err error) string {
 
 // credentialTrouble is the one sentence for a call that AWS refused whatever it asked, or "".
 func credentialTrouble(err error) string {
-	switch awsapi.Code(err) {
-	case "ExpiredToken", "ExpiredTokenException", "RequestExpired":
+	if isExpired(err) {
 		return "the AWS credentials have expired; sign in again, for example with aws sso login"
+	}
+	switch awsapi.Code(err) {
 	case "InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure":
 		return "AWS does not accept the credentials; check that they are current, and that the account has the region enabled"
 	case "SignatureDoesNotMatch", "InvalidSignatureException":
 		return "AWS does not accept the signature; check the secret key of the credentials, and this machine's clock"
 	}
 	return ""
+}
+
+func isExpired(err error) bool {
+	return slices.Contains([]string{"ExpiredToken", "ExpiredTokenException", "RequestExpired"}, awsapi.Code(err))
 }
 
 // inFile puts a file's name before each cause.

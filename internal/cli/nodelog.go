@@ -7,8 +7,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/spf13/cobra"
-
 	"github.com/nodemedic/nodemedic/internal/cli/nodelog"
 	"github.com/nodemedic/nodemedic/internal/cli/render"
 	"github.com/nodemedic/nodemedic/internal/diagnose"
@@ -17,24 +15,8 @@ import (
 	"github.com/nodemedic/nodemedic/internal/snapshot/bootlog"
 )
 
-// clusterOrNodeLog lets --node-log stand for the cluster, and refuses the flags that have no meaning beside it.
-func clusterOrNodeLog(all *bool) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		given := cmd.Flags().Changed
-		switch {
-		case !given("node-log"):
-			return clusterOrAll(all)(cmd, args)
-		case given("all") || given("watch"):
-			return usageError(cmd, errors.New("--node-log is one node's log at one time, and goes with neither --all nor --watch"))
-		case len(args) == 0 && (given("nodegroup") || given("account")):
-			return usageError(cmd, errors.New("--nodegroup and --account need a CLUSTER"))
-		}
-		return takes("[CLUSTER]")(cmd, args)
-	}
-}
-
-// readNodeLog reads the file of --node-log. The instance of --instance, if any, overrules the one that the log names.
-func (a *app) readNodeLog(ctx context.Context, name, instance string) (*snapshot.NodeLog, error) {
+// readNodeLog reads the file of --node-log.
+func (a *app) readNodeLog(ctx context.Context, name string) (*snapshot.NodeLog, error) {
 	in, err := a.openNodeLog(ctx, name)
 	if err != nil {
 		return nil, inFile(name, err)
@@ -50,11 +32,16 @@ func (a *app) readNodeLog(ctx context.Context, name, instance string) (*snapshot
 	if err != nil {
 		return nil, inFile(name, err)
 	}
-	if instance != "" && log.Instance != "" && log.Instance != instance {
-		a.note("%s names the instance %s, and is taken for a log of %s", name, log.Instance, instance)
-	}
-	log.File, log.Instance = name, cmp.Or(instance, log.Instance)
+	log.File = name
 	return &log, nil
+}
+
+// assignLog lets the instance that the person named, if any, overrule the one that the log names.
+func (a *app) assignLog(log *snapshot.NodeLog, instance string) {
+	if instance != "" && log.Instance != "" && log.Instance != instance {
+		a.note("%s names the instance %s, and is taken for a log of %s", log.File, log.Instance, instance)
+	}
+	log.Instance = cmp.Or(instance, log.Instance)
 }
 
 func (a *app) openNodeLog(ctx context.Context, name string) (io.ReadCloser, error) {

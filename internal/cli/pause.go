@@ -13,7 +13,6 @@ import (
 
 	"github.com/nodemedic/nodemedic/internal/cli/render"
 	"github.com/nodemedic/nodemedic/internal/collect"
-	"github.com/nodemedic/nodemedic/internal/quote"
 	"github.com/nodemedic/nodemedic/internal/state"
 )
 
@@ -111,11 +110,7 @@ func (a *app) showPauses(ctx context.Context, s *session, lines ...string) error
 		return fmt.Errorf("the change was made, but the pauses could not be listed: %w", err)
 	}
 	for _, pause := range pauses {
-		until := "until you run " + quote.Shell(strings.Fields("nodemedic resume "+pause.Cluster)...)
-		if !pause.Until.IsZero() {
-			until = "until " + render.Time(pause.Until)
-		}
-		lines = append(lines, fmt.Sprintf("writes to %s are paused %s (by %s)", cmp.Or(pause.Cluster, "all clusters"), until, pause.By))
+		lines = append(lines, render.Pause(pause, a.profile))
 	}
 	if len(pauses) == 0 {
 		lines = append(lines, "no pause holds")

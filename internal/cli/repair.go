@@ -113,7 +113,7 @@ func (a *app) repair(ctx context.Context, s *session, request handler.Request, y
 	if after.Name == "" {
 		return err
 	}
-	return a.showRepair(s, after, err, onScreen)
+	return a.showRepair(s, a.withProfile(after), err, onScreen)
 }
 
 // showRepair shows what was written even if the command then failed, since the writes stand.

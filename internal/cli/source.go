@@ -52,8 +52,18 @@ func readAccount(name string) (*account.Account, error) {
 	return a, nil
 }
 
+func clustersIn(held *account.Account) (names []string) {
+	for _, region := range held.Regions {
+		for _, c := range region.Clusters {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 // openFile serves an account file in memory. It looks at nothing in the AWS configuration.
 func (a *app) openFile(name, cluster string) (*session, error) {
+	a.profile = "" // so no result may say that it read the account
 	settings, err := loadSettings(a.configFile)
 	if err != nil {
 		return nil, err
@@ -108,11 +118,7 @@ func (a *app) completeCluster(cmd *cobra.Command, args []string, prefix string) 
 	var found []string
 	if flag := cmd.Flags().Lookup("account"); flag != nil && flag.Changed {
 		if held, err := readAccount(flag.Value.String()); err == nil {
-			for _, region := range held.Regions {
-				for _, c := range region.Clusters {
-					found = append(found, c.Name)
-				}
-			}
+			found = clustersIn(held)
 		}
 	} else {
 		ctx, stop := context.WithTimeout(cmd.Context(), hintTimeout)
