@@ -31,6 +31,7 @@ func figures() []figure {
 		{"storm", "1,000 events for one cluster within a minute, in real time", measureStorm},
 		{"diagnose", "`nodemedic diagnose` of a cluster with 10 groups", measureDiagnosis},
 		{"check", "`nodemedic check` of a large plan with one fault, beyond its reads of an account file", measureCheck},
+		{"status", "`nodemedic status` of 100 clusters, from exec to exit", measureStatus},
 		{"replay", "`nodemedic replay` of a 100 MB CloudTrail log", measureReplay},
 		{"coldstart", "from exec to the first poll of the Runtime API", measureColdStart},
 		{"size", "the function for arm64, stripped and zipped", measureSize},
