@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -40,4 +41,32 @@ func TestGoldenFailingGroup(t *testing.T) {
 	file := s.save("account.json", failedGroup())
 	s.run(1, "diagnose", "prod", "--account", file).golden("failing-group")
 	s.run(1, "diagnose", "prod", "--account", file, "--details").golden("failing-group-details")
+}
+
+func TestOneFaultOfManyGroupsFitsTheScreen(t *testing.T) {
+	a := failedGroup()
+	site := sample.ProdSite(a)
+	for i := range 12 {
+		site.FailNodegroup(site.AddNodegroup(fmt.Sprint("workers-", i), sample.NodeRole(a)))
+	}
+	s := newShell(t, sample.Empty()).wide()
+	file := s.save("account.json", a)
+	r := s.run(1, "diagnose", "prod", "--account", file).prints("error[NatGatewayNotPublic]", "aws ec2 replace-route", "--details adds")
+	if lines := strings.Count(r.stdout, "\n"); lines > 25 {
+		t.Errorf("%d lines:\n%s", lines, r.stdout)
+	}
+	s.run(1, "diagnose", "prod", "--account", file, "--details").prints("workers-11  failing")
+}
+
+// A repair cannot be run again with --details, so its output must lead to what Terraform needs.
+func TestARepairLeadsToItsImportBlocks(t *testing.T) {
+	t.Run("with a journal", func(t *testing.T) {
+		s := newShell(t, lostEntry()).deploy("{}")
+		s.run(0, "repair", "prod", "--yes").prints("nodemedic history --details", "!import {")
+		s.run(0, "history").prints("--details adds import blocks", "!import {")
+		s.run(0, "history", "--details").prints("import {", `id = "prod:`+sample.NodeRoleARN+`"`)
+	})
+	t.Run("without one", func(t *testing.T) {
+		newShell(t, lostEntry()).run(0, "repair", "prod", "--yes").prints(`with the ID "prod:`+sample.NodeRoleARN+`"`, `with the ID "prod#`, "!history")
+	})
 }

@@ -30,8 +30,10 @@ func roleUsers() []snapshot.Part {
 func entryChecks() []*Check {
 	entries := []snapshot.Part{snapshot.EntriesPart}
 	return []*Check{{
-		Code:    noderole.EntryMissing,
-		Doc:     "A node role that EKS names, that you declared, or that nodemedic remembers or has discovered has no access entry, so the API server refuses its nodes. nodemedic repairs this.",
+		Code: noderole.EntryMissing,
+		Doc: "A node role has no access entry, so the API server refuses its nodes. " +
+			"nodemedic repairs this, because it knows that the role is meant for them: EKS or the nodeRoles setting names it, " +
+			"it has held an entry before, or discoverNodeRoles found it.",
 		Quiet:   "aws-auth may map the role, the group or the cluster is being deleted, or EKS is still making the entry: the group is new, or Auto Mode is being switched on.",
 		Remedy:  "Create the entry, of the type that the nodes need, or run `nodemedic repair`.",
 		Needs:   entries,
@@ -39,8 +41,9 @@ func entryChecks() []*Check {
 		Changes: []string{event.DeleteAccessEntry},
 		Run:     checkEntryMissing,
 	}, {
-		Code:    noderole.PolicyMissing,
-		Doc:     "An Auto Mode role's EC2 entry lacks AmazonEKSAutoNodePolicy at cluster scope. nodemedic repairs this if EKS or the nodeRoles setting names the role, or if it has seen the role hold the policy.",
+		Code: noderole.PolicyMissing,
+		Doc: "An Auto Mode role's EC2 entry lacks AmazonEKSAutoNodePolicy at cluster scope. " +
+			"nodemedic repairs this if it knows that the role is meant for Auto Mode, as when EKS or the nodeRoles setting names it.",
 		Quiet:   "The EC2 entry serves nodes named by instance ID, outside Auto Mode; or Auto Mode is still being switched on.",
 		Remedy:  "Associate the policy at cluster scope, or run `nodemedic repair`.",
 		Needs:   entries,
@@ -48,8 +51,10 @@ func entryChecks() []*Check {
 		Changes: []string{event.DisassociateAccessPolicy},
 		Run:     checkPolicyMissing,
 	}, {
-		Code:    noderole.EntryWrongType,
-		Doc:     "The role's entry is not of the type that its nodes need, and an entry's type cannot change. With replaceEntries, nodemedic replaces an entry of a node type; it never touches a STANDARD one. If nodes of the role were seen to join under the entry's type, this is a warning, and the entry is never replaced.",
+		Code: noderole.EntryWrongType,
+		Doc: "The role's entry is not of the type that its nodes need, and an entry's type cannot change. " +
+			"With replaceEntries, nodemedic replaces an entry of a node type; it never touches a STANDARD one. " +
+			"If nodes have joined with the present type, this is only a warning, and the entry is never replaced.",
 		Quiet:   "An EC2_WINDOWS entry serves Linux nodes, or nodes that are configured like these have joined under the entry.",
 		Remedy:  "Delete the entry and create it again with the right type.",
 		Needs:   entries,
@@ -68,12 +73,13 @@ func entryChecks() []*Check {
 	}, {
 		Code:     noderole.EntryOrphaned,
 		Severity: finding.Info,
-		Doc:      "Node entries outlive their roles and then grant nothing. One finding lists them all, and nobody is notified. nodemedic removes those that it made.",
-		Quiet:    "The role exists, or nodes still need it: that is NodeRoleNotFound.",
-		Remedy:   "Delete the entries.",
-		Needs:    []snapshot.Part{snapshot.EntriesPart, snapshot.RolesPart},
-		Uses:     roleUsers(),
-		Run:      checkOrphans,
+		Doc: "The roles of some node access entries have been deleted, so those entries grant nothing. " +
+			"One finding lists them all, and nobody is notified. nodemedic removes those that it made.",
+		Quiet:  "The role exists, or nodes still need it: that is NodeRoleNotFound.",
+		Remedy: "Delete the entries.",
+		Needs:  []snapshot.Part{snapshot.EntriesPart, snapshot.RolesPart},
+		Uses:   roleUsers(),
+		Run:    checkOrphans,
 	}}
 }
 
@@ -252,7 +258,7 @@ func checkEntryStale(p *Pass) {
 func checkOrphans(p *Pass) {
 	for _, r := range p.faulty(noderole.EntryOrphaned) {
 		if len(r.Claims) == 0 {
-			p.Raise(p.Cluster.ARN, "node entries are left from roles that are gone").Is(remark).Saw(r.ARN + " is gone").
+			p.Raise(p.Cluster.ARN, "access entries are left over from deleted node roles").Is(remark).Saw(r.ARN + " is gone").
 				Fix(finding.Advise("delete the entries").Run(p.onEntry("delete-access-entry", r.ARN)...))
 		}
 	}
@@ -265,7 +271,7 @@ func (p *Pass) onEntry(command, principal string, arguments ...string) []string 
 // grant adds the commands that make an entry. It adds none when the type is unknown: a guess could be run.
 func (p *Pass) grant(fix finding.Fix, principal string, need noderole.Need) finding.Fix {
 	if need.Type == "" {
-		fix.Advice += "; the type that its nodes need could not be told"
+		fix.Advice += "; nodemedic cannot tell which type its nodes need"
 		return fix
 	}
 	fix = fix.Run(p.onEntry("create-access-entry", principal, "--type", string(need.Type))...)

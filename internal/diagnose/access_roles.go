@@ -19,8 +19,9 @@ import (
 func nodeRoleChecks() []*Check {
 	entries := []snapshot.Part{snapshot.EntriesPart}
 	return []*Check{{
-		Code:     nodeRoleSharedAcrossKinds,
-		Doc:      "One role serves kinds of node that need different entry types, and a role has one entry. nodemedic writes nothing for such a role. It is a warning when nodes have joined under the entry and none is known to be shut out.",
+		Code: nodeRoleSharedAcrossKinds,
+		Doc: "Different kinds of node share one role and need different entry types, but a role can have only one entry. " +
+			"nodemedic writes nothing for such a role. It is a warning when nodes have joined under the entry and none is known to be shut out.",
 		Quiet:    "Groups of one kind share the role, or Linux and Windows nodes share it through aws-auth or an EC2_WINDOWS entry.",
 		Remedy:   "Give each kind of node a role of its own.",
 		Needs:    entries,
@@ -28,16 +29,20 @@ func nodeRoleChecks() []*Check {
 		HiddenBy: []finding.Code{nodeRoleGone},
 		Run:      checkSharedRoles,
 	}, {
-		Code:   nodeRoleUndeclared,
-		Doc:    "Auto Mode is on without built-in node pools, so EKS makes no access entry and knows no node role. The finding ranks the roles that could be the one. It is a warning while the cluster is under 15 minutes old or has other nodes, unless a NodeClass waits.",
-		Quiet:  "A good entry exists, even with no nodes: there may be no workload.",
+		Code: nodeRoleUndeclared,
+		Doc: "Auto Mode is on without built-in node pools, so EKS makes no access entry and knows no node role. " +
+			"The finding ranks the roles that could be the one. It is only a warning if the cluster is under 15 minutes old or has other nodes, " +
+			"unless a NodeClass is waiting for the role.",
+		Quiet:  "Some role has a working EC2 entry. It need not have nodes, since there may be no workload.",
 		Remedy: "Run `nodemedic repair CLUSTER --role ROLE` with the role that your NodeClass names, or set discoverNodeRoles or nodeRoles.",
 		Needs:  entries,
 		Uses:   roleSources(),
 		Run:    checkUndeclared,
 	}, {
-		Code:     nodeRoleUnverified,
-		Doc:      "Instances, an Auto Scaling group or a NodeClass of this cluster use a role that has no entry, and that EKS and the settings do not name: a new role of Karpenter or Auto Mode, or that of a profile which Systems Manager swapped in. nodemedic gives it access only when asked.",
+		Code: nodeRoleUnverified,
+		Doc: "Instances, an Auto Scaling group or a NodeClass of this cluster use a role that has no access entry. " +
+			"Neither EKS nor the settings name that role, so nodemedic gives it access only when you ask. " +
+			"It is often a new role for Karpenter or Auto Mode, or the role of an instance profile that Systems Manager swapped in.",
 		Quiet:    "The role has an entry, or aws-auth may map it and the cluster is not seen to refuse it. The instances only carry the cluster's tag, and are no nodes.",
 		Remedy:   "If the role is meant for nodes, run `nodemedic repair CLUSTER --role ROLE`. If it was swapped in, put the right instance profile back.",
 		Uses:     slices.Concat(entries, roleSources(), refusalWitnesses()),

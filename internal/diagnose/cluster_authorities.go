@@ -14,9 +14,9 @@ import (
 func authorityNotTrustedCheck() *Check {
 	return &Check{
 		Code: authorityNotTrusted,
-		Doc: "The cluster's certificate authority is being rotated, or has been, and nodes know only the old one: their user data lacks " +
-			"the new one, or they booted before it was made. Such nodes lose the cluster once the new one signs, which EKS brings about " +
-			"unasked as the old one nears its end. Until then it is a warning.",
+		Doc: "The cluster's certificate authority is being rotated, or has been, and nodes trust only the old one: their user data lacks the new one, " +
+			"or they booted before it was made. They lose the cluster when the new one is activated, which EKS does by itself before the old one expires. " +
+			"Until then it is a warning.",
 		Quiet:  "The nodes are Auto Mode's or Fargate's, which EKS updates. The user data looks the authority up at boot, and the nodes are new enough.",
 		Remedy: "Put both authorities in the user data, and replace the nodes that are older than the new one.",
 		Uses:   append(userDataParts(), snapshot.GroupsPart, snapshot.AuthoritiesPart, snapshot.InstancesPart),

@@ -10,8 +10,7 @@ import (
 )
 
 func cniPermissionChecks() []*Check {
-	const quiet = "Another CNI runs, or the nodes are Auto Mode's or Windows. The finding is unknown when there is neither a vpc-cni add-on nor a read of the cluster to tell the CNI's role. " +
-		"Without a cluster read, nodes that join make it a warning, or info if there is no add-on, unless the coredns add-on shows that pods do not run."
+	const quiet = "Another CNI runs, or the nodes are Auto Mode's or Windows. nodemedic learns the CNI's role from the vpc-cni add-on or from a cluster read; with neither, the finding is unknown. If the cluster was not read and nodes are joining, it is only a warning (info if there is no add-on), unless the coredns add-on shows that pods do not run."
 	uses := append(cniSources(), snapshot.WorkloadRolesPart)
 	return onNodePermissions(&Check{
 		Code: cniPermissionsMissing,
@@ -60,7 +59,7 @@ func checkCNIPermissions(p *Pass, jobs ...snapshot.Job) {
 		case cni.RoleARN != "":
 			whose = cni.Source + " names the role"
 		case d.Presumed:
-			summary = "node role " + arn.Name(d.RoleARN) + " cannot " + job + ", and the VPC CNI's role could not be told"
+			summary = "node role " + arn.Name(d.RoleARN) + " cannot " + job + ", and the VPC CNI may be using that role"
 			whose = "that is fine if the aws-node service account has a role of its own, or another CNI runs"
 		case !p.Has(snapshot.CniPart):
 			whose = "the vpc-cni add-on names no role, so the CNI uses the node's, unless an annotation on the aws-node service account gives it one"

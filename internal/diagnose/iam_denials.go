@@ -245,7 +245,8 @@ func (d denial) listed(field func(snapshot.Permission) []string) string {
 func permissionBlockedCheck() *Check {
 	return &Check{
 		Code: permissionBlocked,
-		Doc: "A permissions boundary or an explicit deny keeps the node role, the CNI's role or the cluster role from an action that it needs, whatever is attached. " +
+		Doc: "A permissions boundary or an explicit deny blocks an action that the node role, the CNI's role or the cluster role needs. " +
+			"No attached policy can override that. " +
 			"The finding is unknown when the refusal depends on request context that nodemedic cannot supply, or comes from a service control policy, whose statements the simulator does not show.",
 		Quiet:    "The boundary, deny or service control policy leaves the needed actions alone in the cluster's region.",
 		Remedy:   "Ask the owner of the policy that the finding names to exempt this role, for these actions alone. Attaching more policies does not help.",
@@ -269,7 +270,7 @@ func checkBlocked(p *Pass) {
 			keys := d.listed(func(a snapshot.Permission) []string { return a.MissingContext })
 			p.raiseDenial(d, name+" may be unable to "+job+": that depends on a policy's conditions").Is(opaque).
 				Saw("the simulator refuses " + d.actions() + " without a value for " + keys).
-				Fix(finding.Advise("hold the conditions against the real calls, which CloudTrail shows with any denial").Run(confirm...))
+				Fix(finding.Advise("compare the conditions with the real calls, which CloudTrail shows with any denial").Run(confirm...))
 		case outsideOrganization:
 			p.raiseDenial(d, name+" may be unable to "+job+": a service control policy refuses it in simulation").Is(opaque).
 				Saw("a service control policy (SCP) refuses " + d.actions() + "; the simulator shows neither its statements nor the context that they test").

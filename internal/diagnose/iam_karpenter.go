@@ -20,10 +20,10 @@ func controllerSources() []snapshot.Part {
 func karpenterCheck() *Check {
 	return &Check{
 		Code: karpenterControllerBlocked,
-		Doc: "Karpenter's controller cannot assume its role, or the role may not do what a launch takes, so no node is launched. " +
-			"The role is told from a Pod Identity association or, with a cluster read (readClusters), from the karpenter service account. " +
+		Doc: "Karpenter's controller cannot assume its role, or the role lacks an action that a launch needs, so no node is launched. " +
+			"nodemedic finds the role from a Pod Identity association or, with a cluster read (readClusters), from the karpenter service account. " +
 			"A refused action is a warning until an EC2NodeClass is not ready or launches fail.",
-		Quiet:  "The controller's role cannot be told, or the refusal depends on conditions or a service control policy.",
+		Quiet:  "nodemedic cannot find the controller's role, or the refusal depends on conditions or a service control policy.",
 		Remedy: "Give the role the policy that Karpenter publishes for your version, which is limited to this cluster's resources.",
 		Needs:  []snapshot.Part{snapshot.GroupsPart},
 		Uses: append(controllerSources(),

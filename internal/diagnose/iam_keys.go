@@ -15,8 +15,10 @@ import (
 func volumeKeyCheck() *Check {
 	return &Check{
 		Code: volumeKeyUnusable,
-		Doc: "The KMS key of a node's volume, or the account's default key for EBS, is gone, disabled, or closed to whoever launches the nodes, so instances end as they start. " +
-			"Karpenter encrypts its volumes even where the account does not. If its controller's role cannot be told, a key that is closed to it shows only once a launch has failed.",
+		Doc: "The KMS key of a node's volume, or the account's default key for EBS, is gone or disabled, " +
+			"or the role that launches the nodes may not use it. Instances then terminate as they start. " +
+			"Karpenter encrypts its volumes even where the account does not. " +
+			"If nodemedic cannot find the role of Karpenter's controller, it sees that role's lack of access only after a launch has failed.",
 		Quiet:  "The key is AWS's own, or its policy, a grant or the launcher's own policies allow its use.",
 		Remedy: "Enable the key, or grant its use to Auto Scaling's service-linked role, Karpenter's role or, for Auto Mode, the cluster role.",
 		Needs:  []snapshot.Part{snapshot.GroupsPart, snapshot.KeysPart},

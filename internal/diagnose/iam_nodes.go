@@ -28,15 +28,18 @@ func cniSources() []snapshot.Part {
 
 func nodePermissionChecks() []*Check {
 	return onNodePermissions(&Check{
-		Code:   nodeRoleLacksWorkerPermissions,
-		Doc:    "A node calls ec2:DescribeInstances to learn its own name, and AL2's bootstrap.sh calls eks:DescribeCluster unless it is given the endpoint and CA. Where the VPC CNI uses Pod Identity, the agent calls eks-auth:AssumeRoleForPodIdentity. No policy of the node role allows that.",
+		Code: nodeRoleLacksWorkerPermissions,
+		Doc: "The node role lacks an action that a node needs to start. " +
+			"A node calls ec2:DescribeInstances to learn its own name, " +
+			"and AL2's bootstrap.sh calls eks:DescribeCluster unless it is given the endpoint and CA. " +
+			"Where the VPC CNI uses Pod Identity, the agent calls eks-auth:AssumeRoleForPodIdentity.",
 		Quiet:  "Any policy allows the actions, whatever its name; the nodes are Auto Mode's or are named by instance ID.",
 		Remedy: "Attach " + workerPolicy + ".",
 		Uses:   []snapshot.Part{snapshot.PodIdentityPart, snapshot.CniPart},
 		Run:    checkWorkerPermissions,
 	}, &Check{
 		Code:   nodeRoleCannotPullImages,
-		Doc:    "No policy of the node role allows ECR's token or its two reads, so the nodes cannot pull the CNI, kube-proxy or other images.",
+		Doc:    "The node role lacks ecr:GetAuthorizationToken, ecr:BatchGetImage or ecr:GetDownloadUrlForLayer, so the nodes cannot pull the CNI, kube-proxy or other images.",
 		Quiet:  "The role has " + pullPolicy + ", or a policy scoped to EKS's or the account's repositories. The finding is unknown for a policy that may name other repositories.",
 		Remedy: "Attach " + pullPolicy + ".",
 		Run:    checkImagePulls,
@@ -62,8 +65,8 @@ func checkWorkerPermissions(p *Pass) {
 		if !slices.Contains(ofWorker, d.Job) || d.obstacle != notGranted {
 			continue
 		}
-		draft := p.raiseDenial(d, "node role "+arn.Name(d.RoleARN)+" cannot "+string(d.Job)).Saw(d.ungranted()).
-			Fix(p.attachToNodeRole("attach "+policy, d.RoleARN, policy))
+		draft := p.raiseDenial(d, "node role "+arn.Name(d.RoleARN)+" lacks "+d.actions()+" ("+policy+")").
+			Saw(d.ungranted() + ", so it cannot " + string(d.Job)).Fix(p.attachToNodeRole("attach "+policy, d.RoleARN, policy))
 		if d.Job == snapshot.DescribeVpc {
 			draft.Saw("today's nodes joined with that permission; a node that may still call ec2:DescribeInstances may join without it")
 		}

@@ -12,8 +12,8 @@ import (
 func instanceProfileCheck() *Check {
 	return &Check{
 		Code:     instanceProfileInvalid,
-		Doc:      "The instance profile that hands the nodes their role is missing or empty, or the one that EKS made holds another role than the group's.",
-		Quiet:    `RunInstances said "Invalid IAM Instance Profile name" of a profile that was only too new, and a later launch outlived it.`,
+		Doc:      "The instance profile that hands the nodes their role is missing or empty, or the one that EKS made holds a different role from the group's.",
+		Quiet:    `RunInstances said "Invalid IAM Instance Profile name" only because the profile was seconds old, and a later launch succeeded.`,
 		Remedy:   "Create the profile, or put the node role in it.",
 		Needs:    []snapshot.Part{snapshot.GroupsPart, snapshot.ProfilesPart},
 		Uses:     []snapshot.Part{snapshot.TemplatesPart, snapshot.NodeClassesPart},

@@ -13,8 +13,9 @@ import (
 func awsAuthCheck() *Check {
 	return &Check{
 		Code: awsAuthMappingInvalid,
-		Doc: "aws-auth is a node role's only way into the cluster, and it does not parse, lacks the role, names it with its path or by its " +
-			"instance profile, or gives it a username or groups that are not a node's. It needs a cluster read (readClusters).",
+		Doc: "A node role depends on aws-auth, and aws-auth does not map it correctly. " +
+			"The YAML does not parse, the role's row is missing, the ARN has a path or is that of an instance profile, " +
+			"or the username or groups are not a node's. It needs a cluster read (readClusters).",
 		Quiet:    "An access entry covers the role, or its group is so new that EKS is still adding the mapping.",
 		Remedy:   "Correct the row in aws-auth; nodemedic never writes it. Where the cluster takes access entries, one replaces the row.",
 		Needs:    []snapshot.Part{snapshot.AwsAuthPart, snapshot.GroupsPart},

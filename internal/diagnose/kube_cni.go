@@ -14,7 +14,7 @@ func cniMissingCheck() *Check {
 		Code: cniAddonMissing,
 		Doc: "The cluster has no CNI, as after creation with bootstrapSelfManagedAddons off, so nodes register and never turn Ready. " +
 			"Without a cluster read (readClusters) this is inferred from a group that reports unhealthy nodes while there is no vpc-cni add-on. " +
-			"With one it is seen, and is a warning until a node or a group shows the harm.",
+			"With a cluster read it is seen directly, and is a warning until a node or a group fails.",
 		Quiet:  "All nodes are Auto Mode's or Fargate's, other nodes are healthy, or, without a cluster read, no group has failed: a self-managed CNI looks like none.",
 		Remedy: "Install the vpc-cni add-on or another CNI, before the first node group. In terraform-aws-modules/eks, set the add-on's before_compute.",
 		Needs:  []snapshot.Part{snapshot.GroupsPart},
@@ -73,9 +73,6 @@ func checkSeenCni(p *Pass, groups []snapshot.Group) {
 	for _, group := range groups {
 		harm[group.Name] = unhealthyNodesIssue(group)
 		if isNew := group.Desired > 0 && len(group.Instances) == 0; p.Supposed && isNew && group.Kind == snapshot.Managed {
-			harm[group.Name] = "EKS fails a new node group whose nodes do not turn Ready"
-		}
-		if unborn := group.Kind == snapshot.Managed && group.Desired > 0 && len(group.Instances) == 0; unborn && p.Supposed {
 			harm[group.Name] = "EKS fails a new node group whose nodes do not turn Ready"
 		}
 		for _, instance := range group.Instances {

@@ -18,8 +18,9 @@ const reconcileTimeout = 10 * time.Minute
 func nodeClassCheck() *Check {
 	return &Check{
 		Code: nodeClassNotReady,
-		Doc: "An Auto Mode NodeClass or a Karpenter EC2NodeClass is not Ready, so no node is launched from it: a selector finds nothing, or its " +
-			"role or instance profile is refused, or no controller serves it. One that its controller has left undecided for ten minutes is a warning. It needs a cluster read (readClusters).",
+		Doc: "An Auto Mode NodeClass or a Karpenter EC2NodeClass is not Ready, so no node is launched from it: a selector finds nothing, " +
+			"its role or instance profile is refused, or no controller runs for it. If its status has been Unknown for ten minutes, that is a warning. " +
+			"It needs a cluster read (readClusters).",
 		Quiet:  "It is being deleted, is still being reconciled, or waits for the entry that EKS makes when Auto Mode is switched on.",
 		Remedy: "Correct what the failing condition names. Auto Mode does not read an EC2NodeClass: give it a NodeClass.",
 		Needs:  []snapshot.Part{snapshot.NodeClassesPart},
@@ -91,7 +92,7 @@ func checkNodeClasses(p *Pass) {
 		draft := p.Raise(resource, kind+" "+class.Name+" is not ready, so no node is launched from it").
 			Fix(p.kubectl(finding.Advise(nodeClassAdvice(failing)), "describe", resource))
 		if !hasFailed(class) {
-			draft.Is(likely).Stops(progress.Running).Saw("its controller has not decided on it since " + readyCondition(class).Since.Format(time.RFC3339))
+			draft.Is(likely).Stops(progress.Running).Saw("its status has been Unknown since " + readyCondition(class).Since.Format(time.RFC3339))
 		}
 		for _, condition := range failing {
 			draft.Saw(sayCondition(condition))

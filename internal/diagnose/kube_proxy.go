@@ -88,12 +88,12 @@ func (p *Pass) raiseKeptOut(set snapshot.DaemonSet, summary string) {
 		return p.kubectl(finding.Advise(advice), "describe", "--namespace", set.Namespace, "daemonset", set.Name)
 	}
 	if !set.LacksPods() {
-		draft.Saw(podCount(cni)).Fix(describe("let it tolerate the nodes' taints, and see that its node selector and affinity take them in"))
+		draft.Saw(podCount(cni)).Fix(describe("let it tolerate the nodes' taints, and check that its node selector and affinity match them"))
 		return
 	}
 	hooks := slices.DeleteFunc(slices.Clone(p.Kube.Webhooks), func(hook snapshot.Webhook) bool { return !p.isAskedAbout(hook, set) })
 	for _, hook := range hooks {
-		draft.Saw("webhook " + hook.Name + " of " + hook.Resource + "/" + hook.Configuration + " is asked about its pods, and can refuse them")
+		draft.Saw("webhook " + hook.Name + " of " + hook.Resource + "/" + hook.Configuration + " applies to its pods, and can refuse them")
 	}
 	if len(hooks) != 1 {
 		draft.Fix(describe("read in the DaemonSet's events what refuses its pods, and exempt " + set.Namespace + " from that"))

@@ -14,10 +14,11 @@ func webhookCheck() *Check {
 	return &Check{
 		Code: admissionWebhookBlocks,
 		Doc: "A fail-closed admission webhook has no backend, so the API server refuses the CNI's pods, or new nodes themselves. When the backend " +
-			"needs a Ready node to run on, the cluster stays stuck. It is a warning when match conditions may exempt them. A webhook that works " +
-			"is named when nodes fail for want of a CNI pod that it is asked about. It needs a cluster read (readClusters).",
+			"needs a Ready node to run on, the cluster stays stuck. It is a warning when match conditions may exempt them. " +
+			"A webhook that does have a backend is named as a suspect when nodes lack their CNI pod and the webhook applies to that pod. " +
+			"It needs a cluster read (readClusters).",
 		Quiet:  "The webhook fails open, is served from outside the cluster, or leaves the CNI's namespace or pods out. It has a ready endpoint, and the CNI has its pods.",
-		Remedy: "Bring the backend back, and leave the CNI's namespace out of the webhook. One that is asked about nodes must fail open until its backend runs.",
+		Remedy: "Bring the backend back, and leave the CNI's namespace out of the webhook. A webhook that applies to nodes must fail open until its backend runs.",
 		Needs:  []snapshot.Part{snapshot.WebhooksPart, snapshot.GroupsPart},
 		Uses:   []snapshot.Part{snapshot.CniPart, snapshot.KubeNodesPart},
 		Run:    checkWebhooks,

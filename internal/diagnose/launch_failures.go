@@ -128,7 +128,7 @@ func (p *Pass) reportLaunchFailures(kind failureKind, fix failureFix) {
 				summary = "a launch by " + g.Name + " failed: " + why
 			}
 			if failure.isDrift() {
-				summary = "the Auto Scaling group of " + g.Name + " was changed behind EKS's back"
+				summary = "the Auto Scaling group of " + g.Name + " was changed outside EKS"
 			}
 			p.raiseFor(g, how, groupResource(g), summary).Stops(progress.Running).Saw(failure.String()).Fix(fix(g, failure))
 		}

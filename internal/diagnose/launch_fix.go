@@ -149,6 +149,6 @@ func (p *Pass) leastUserData(b boot) finding.Fix {
 	if b.Format == userdata.None {
 		return p.rollOut(fix, b.Group)
 	}
-	fix.Advice += "; this user data does nothing else, so add the rest of yours, such as a proxy, taints and hardening, before the group launches it"
+	fix.Advice += "; the command's user data only joins the node, so add the rest of yours (a proxy, taints, hardening) before the group launches it"
 	return fix
 }

@@ -72,7 +72,7 @@ func (p *Pass) setMetadata(advice string, g snapshot.Group, tags string) finding
 	if fix.CLI == "" {
 		return fix
 	}
-	fix.Advice += ", and restate the hop limit if pods need the endpoint"
+	fix.Advice += ", and set the hop limit again if pods need the endpoint"
 	fix = p.rollOut(fix, g).Declare(templateBlock(g).With(finding.Nested("metadata_options").
 		Text("http_endpoint", metadataOn).Text("http_tokens", "required").Text("instance_metadata_tags", tags)))
 	return p.inMakersWords(fix, g, metadataSetting)

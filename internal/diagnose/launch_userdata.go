@@ -22,8 +22,9 @@ func userDataMissingCheck() *Check {
 		Code: userDataMissing,
 		Doc: "The launch template names an image and nothing in its user data joins the node. EKS adds user data of its own only when " +
 			"the template names no image, and never for self-managed nodes.",
-		Quiet: "No image is named. The user data runs a script that cannot be seen from outside. A private image may join by itself: " +
-			"that is a warning until the group fails, and nothing once a node is seen to join. A group of which only the cluster's tag says that it holds nodes is info, and no other check looks at it.",
+		Quiet: "No image is named. The user data runs a script that cannot be seen from outside. " +
+			"A private image may join by itself, so it gives a warning until the group fails, and no finding once a node has joined. " +
+			"If only the cluster's tag suggests that a group holds nodes, the finding is info, and no other check looks at that group.",
 		Remedy: "Add user data in the format of the image's operating system, or take the image out of the template. " +
 			"In terraform-aws-modules/eks, set enable_bootstrap_user_data.",
 		Needs:   []snapshot.Part{snapshot.GroupsPart},
@@ -31,7 +32,7 @@ func userDataMissingCheck() *Check {
 		Changes: templateChanges(),
 		Run: func(p *Pass) {
 			for _, g := range p.bystanders {
-				p.Raise(groupResource(g), g.Name+" carries the cluster's tag, and is taken to hold no nodes").Is(remark).
+				p.Raise(groupResource(g), g.Name+" carries the cluster's tag, but does not seem to hold nodes").Is(remark).
 					Saw("nothing in its image or user data joins a cluster, none of its instances has joined, and its role has no node's access").
 					Fix(finding.Advise("if they are no nodes, take the tag " + p.clusterTag() + " off them; if they are, give them user data that joins them"))
 			}
@@ -66,8 +67,9 @@ func userDataWrongFormatCheck() *Check {
 		Doc: "The node cannot use its user data: it does not parse, is written for another operating system (bootstrap.sh on AL2023, " +
 			"a script on Bottlerocket), is not MIME where EKS must merge it, or leaves out what the node cannot look up. " +
 			"With a cluster read, an EC2NodeClass's user data and amiFamily are checked before it launches anything.",
-		Quiet: "The wrong word stands only in a comment or in text that is not run. A NodeConfig joins the node, and bootstrap.sh is " +
-			"called only under a condition. On a private image, or beside a script that cannot be seen, it is a warning until the group fails, and nothing while its nodes join.",
+		Quiet: "bootstrap.sh is only mentioned in a comment, or in text that is not run. A NodeConfig joins the node, and bootstrap.sh is " +
+			"called only under a condition. On a private image, or beside a script that cannot be seen, it is a warning until the group fails, " +
+			"and there is no finding while its nodes join.",
 		Remedy: "Use a NodeConfig on AL2023, bootstrap.sh on AL2, TOML on Bottlerocket and PowerShell on Windows, with the cluster's endpoint and " +
 			"certificate authority. With Karpenter, make amiFamily agree with the images.",
 		Needs:   []snapshot.Part{snapshot.GroupsPart},

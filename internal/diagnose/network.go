@@ -320,7 +320,7 @@ func describeBlockages(draft *Draft, alike []blockage) {
 	}
 	draft.Stops(distinctOf(stages, func(stage progress.Stage) progress.Stage { return stage })...)
 	if alike[0].how == excusable {
-		draft.Saw("nodes get by only if they use " + alike[0].excuse)
+		draft.Saw("this stops the nodes unless they use " + alike[0].excuse)
 	}
 }
 

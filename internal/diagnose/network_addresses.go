@@ -25,13 +25,14 @@ func addressChecks() []*Check {
 	}, {
 		Code:     serviceCIDROverlap,
 		Severity: finding.Warning,
-		Doc:      "The cluster's service range overlaps the VPC or a range that the nodes route to. A service then hides whatever has the same address there.",
-		Quiet:    "Only a default route, or a summary route such as 172.16.0.0/12, covers the service range.",
-		Remedy:   "The service range cannot change: keep what pods must reach out of it, or create the cluster again with another.",
-		Needs:    []snapshot.Part{snapshot.GroupsPart, snapshot.VpcPart},
-		Uses:     []snapshot.Part{snapshot.RouteTablesPart, snapshot.PrefixListsPart},
-		Changes:  []string{"AssociateVpcCidrBlock", "CreateRoute"},
-		Run:      checkServiceRange,
+		Doc: "The cluster's service range overlaps the VPC or a range that the nodes route to. " +
+			"Pods cannot reach an address in that range once a service has the same one.",
+		Quiet:   "Only a default route, or a summary route such as 172.16.0.0/12, covers the service range.",
+		Remedy:  "The service range cannot change: keep what pods must reach out of it, or create the cluster again with another.",
+		Needs:   []snapshot.Part{snapshot.GroupsPart, snapshot.VpcPart},
+		Uses:    []snapshot.Part{snapshot.RouteTablesPart, snapshot.PrefixListsPart},
+		Changes: []string{"AssociateVpcCidrBlock", "CreateRoute"},
+		Run:     checkServiceRange,
 	}}
 }
 

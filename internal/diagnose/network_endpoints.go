@@ -14,7 +14,8 @@ import (
 func endpointChecks() []*Check {
 	return []*Check{{
 		Code: vpcEndpointMissing,
-		Doc: "Nodes with no route out need interface endpoints with private DNS for ec2, ecr.api and ecr.dkr, and S3's gateway on their own route table. " +
+		Doc: "The nodes have no route to the internet, and lack a VPC endpoint. " +
+			"They need interface endpoints with private DNS for ec2, ecr.api and ecr.dkr, and S3's gateway on their own route table. " +
 			"They need sts if the vpc-cni add-on has a role by IRSA, and eks-auth if it has one by Pod Identity. " +
 			"Bottlerocket's FIPS variants call ecr-fips.api, ecr-fips.dkr and ec2-fips, which the ordinary endpoints do not serve.",
 		Quiet:   "Nothing needs the absent endpoint. Auto Mode and Fargate need no ec2 endpoint, nor do nodes named by instance ID without the vpc-cni add-on.",
@@ -57,10 +58,10 @@ func endpointChecks() []*Check {
 func checkEndpointsExist(p *Pass) {
 	p.raiseBlockages(func(p *Pass, same []blockage) (string, finding.Fix) {
 		if same[0].to == netpath.S3 {
-			return same[0].Table + " has no way out and no route to an S3 gateway endpoint", p.addS3Gateway(same[0].Table)
+			return same[0].Table + " has no route to the internet and none to an S3 gateway endpoint", p.addS3Gateway(same[0].Table)
 		}
 		lacks, fix := p.addInterfaceEndpoints(same)
-		return "the nodes have no way out, and " + strings.Join(lacks, ", and "), fix
+		return "the nodes have no route to the internet, and " + strings.Join(lacks, ", and "), fix
 	})
 }
 
@@ -125,7 +126,7 @@ const switchPrivateAccessOn = "switch private access on (endpoint_private_access
 
 func checkAPIEndpoint(p *Pass) {
 	p.raiseBlockages(func(p *Pass, _ []blockage) (string, finding.Fix) {
-		return "the cluster's API is public only, and the nodes have no way out to it", p.setAPIAccess(switchPrivateAccessOn, true, p.Cluster.PublicCIDRs)
+		return "the cluster's API is public only, and the nodes have no route to the internet", p.setAPIAccess(switchPrivateAccessOn, true, p.Cluster.PublicCIDRs)
 	})
 }
 

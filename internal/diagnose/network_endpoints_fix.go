@@ -13,7 +13,7 @@ import (
 
 // addInterfaceEndpoints says what is wrong with the endpoint of each blockage's service, and leaves the nodes admitted to all.
 func (p *Pass) addInterfaceEndpoints(same []blockage) (lacks []string, fix finding.Fix) {
-	var advice []string
+	var advice, absent []string
 	var closed []blockage
 	for _, to := range distinctOf(same, func(o blockage) netpath.Destination { return o.to }) {
 		needing := slices.DeleteFunc(slices.Clone(same), func(o blockage) bool { return o.to != to })
@@ -24,7 +24,7 @@ func (p *Pass) addInterfaceEndpoints(same []blockage) (lacks []string, fix findi
 		modify := p.aws("ec2", "modify-vpc-endpoint", "--vpc-endpoint-id", endpoint.ID)
 		switch {
 		case endpoint.ID == "":
-			lacks = append(lacks, "there is no endpoint for "+string(to))
+			absent = append(absent, string(to))
 			advice = append(advice, "create the endpoints, which AWS charges for by the hour")
 			endpoint = p.planEndpoint(to, needing)
 			fix = fix.And(p.createEndpoint(to, endpoint))
@@ -39,6 +39,9 @@ func (p *Pass) addInterfaceEndpoints(same []blockage) (lacks []string, fix findi
 			fix = fix.Run(append(modify, "--add-subnet-ids", needing[0].subnet)...)
 		}
 		closed = append(closed, p.groupsClosing(endpoint, needing)...)
+	}
+	if len(absent) > 0 {
+		lacks = slices.Insert(lacks, 0, "there is no endpoint for "+strings.Join(absent, " or "))
 	}
 	if len(closed) > 0 {
 		groups := distinctOf(closed, func(o blockage) string { return o.Resource })
@@ -161,7 +164,7 @@ func (p *Pass) endpointsInstead(same []blockage) finding.Fix {
 	if len(toS3) > 0 {
 		fix = fix.And(p.addS3Gateway(distinctOf(toS3, func(o blockage) string { return o.Table })...))
 	}
-	fix.Advice = "the VPC shows no way out to put back, so reach the services privately, by VPC endpoints that AWS charges for by the hour; " +
-		"if the nodes are meant to reach the internet, route 0.0.0.0/0 to a NAT gateway in a public subnet, or to your central egress, instead"
+	fix.Advice = "if the nodes are meant to reach the internet, route 0.0.0.0/0 to a NAT gateway in a public subnet, or to your central egress " +
+		"(the VPC shows neither); if they are not, add VPC endpoints, which AWS charges for by the hour"
 	return fix
 }

@@ -41,7 +41,7 @@ func filterChecks() []*Check {
 		Changes: groupChanges(),
 		Run: func(p *Pass) {
 			p.raiseBlockages(func(p *Pass, same []blockage) (string, finding.Fix) {
-				return same[0].Resource + " does not let the nodes send to port 443 where they must", p.addGroupRules("allow the outbound traffic", same)
+				return same[0].Resource + " does not let the nodes make the outbound HTTPS calls that they need", p.addGroupRules("allow the outbound traffic", same)
 			})
 		},
 	}, {

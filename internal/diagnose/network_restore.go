@@ -70,7 +70,7 @@ func (w *routeWork) toHub(table snapshot.RouteTable, route snapshot.Route, hub s
 	if w.survey().LostRoute(table.ID) {
 		w.say("put back the route to " + hub + ", the only way out that " + table.ID + " can have had")
 	} else {
-		w.say("if egress is central, route " + table.ID + " to " + hub + "; if only the endpoints are, ask whoever runs them")
+		w.say("if you use central egress, route " + table.ID + " to " + hub + "; if you only use central endpoints, ask whoever runs them")
 	}
 	w.route(table, route, hub)
 }

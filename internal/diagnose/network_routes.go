@@ -33,8 +33,9 @@ func routeChecks() []*Check {
 		Changes: []string{"DeleteNatGateway", "DetachInternetGateway", "DeleteVpcEndpoints", "DeleteTransitGatewayVpcAttachment", "DeleteVpcPeeringConnection", "TerminateInstances", "StopInstances", "ReplaceRoute"},
 		Run:     checkBlackholes,
 	}, {
-		Code:    natGatewayNotPublic,
-		Doc:     "A NAT gateway reaches the internet only if it is a public one and its own subnet routes to an internet gateway. Often that subnet routes back to the NAT gateway itself.",
+		Code: natGatewayNotPublic,
+		Doc: "The nodes' NAT gateway cannot reach the internet. It must be a public one, and its own subnet must route to an internet gateway. " +
+			"Often that subnet routes back to the NAT gateway itself.",
 		Quiet:   "The NAT gateway is regional, or hands the traffic on to another that is public.",
 		Remedy:  "Give the NAT gateway's subnet a route table of its own that leads to the internet gateway, or use a NAT gateway in a public subnet.",
 		Needs:   pathNeeds(snapshot.RouteTablesPart, snapshot.NatGatewaysPart),

@@ -15,7 +15,7 @@ func transitChecks() []*Check {
 			"or no route table, or a route is missing or a blackhole, in the gateway or on the way back from the VPC beyond.",
 		Quiet: "The fault lies in another account. A gateway with no default route may lead to central endpoints, so that is NetworkPathUnknown " +
 			"until nodes fail or the route is seen to be deleted.",
-		Remedy: "Attach the zone, or put back the route. Which table a VPC gets, and whether it has a way out, is for the gateway's owner to say.",
+		Remedy: "Attach the zone, or put back the route. Ask the gateway's owner which route table the VPC should use, and whether it is meant to reach the internet.",
 		Needs:  pathNeeds(snapshot.RouteTablesPart),
 		Uses:   routingParts(),
 		Changes: []string{

@@ -15,9 +15,10 @@ func unknownPathChecks() []*Check {
 	return []*Check{{
 		Code:     NetworkPathUnknown,
 		Severity: finding.Unknown,
-		Doc: "A path cannot be followed to its end: it leaves by another account's transit gateway or VPC, a VPN, a firewall, a NAT instance or a proxy, " +
+		Doc: "nodemedic cannot trace the nodes' network path to its end: it leaves by another account's transit gateway or VPC, a VPN, a firewall, " +
+			"a NAT instance or a proxy, " +
 			"it meets what only the owner of a shared VPC can see, or it is open for only some of the addresses that the service may have.",
-		Quiet:  "No path that the nodes need goes that way. It is info while nodes join, and the lead when they do not.",
+		Quiet:  "No path that the nodes need goes that way. It is only info while nodes join. When they do not, it is named as the first suspect.",
 		Remedy: "If nodes fail to join, have Reachability Analyzer follow the path, or ask whoever runs the network beyond it.",
 		Needs:  pathNeeds(snapshot.RouteTablesPart),
 		Uses:   routingParts(snapshot.NetworkACLsPart, snapshot.SecurityGroupsPart, snapshot.ServiceRangesPart),

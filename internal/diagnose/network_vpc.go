@@ -17,16 +17,17 @@ func vpcChecks() []*Check {
 		Doc: "A subnet of the nodes is gone, lies in another VPC than the cluster, has no IPv4 range, or has no IPv6 range in an IPv6 cluster. " +
 			"Under custom networking, the nodes' zone has no ENIConfig, or one whose subnet is not in that zone of the VPC. " +
 			"It is a warning when only the control plane names the subnet.",
-		Quiet:   "In a shared VPC, a subnet that is out of sight is unknown.",
+		Quiet:   "In a shared VPC, a subnet that this account cannot see gives an unknown finding.",
 		Remedy:  "Give the group subnets of the cluster's VPC. A managed group's subnets cannot change, so replace the group.",
 		Needs:   []snapshot.Part{snapshot.GroupsPart, snapshot.NamedSubnetsPart},
 		Uses:    []snapshot.Part{snapshot.SubnetsPart, snapshot.ENIConfigsPart},
 		Changes: []string{"DeleteSubnet", "DisassociateSubnetCidrBlock", "ModifySubnetAttribute"},
 		Run:     func(p *Pass) { checkSubnets(p); checkENIConfigs(p) },
 	}, {
-		Code:    securityGroupNotFound,
-		Doc:     "A security group of the cluster or of a launch template is gone, or lies in another VPC.",
-		Quiet:   "The group is of another VPC and nodes run with it, as an association allows. In a shared VPC, a group that is out of sight is unknown.",
+		Code: securityGroupNotFound,
+		Doc:  "A security group of the cluster or of a launch template is gone, or lies in another VPC.",
+		Quiet: "The group belongs to another VPC but nodes run with it, which a security group's VPC association allows. " +
+			"In a shared VPC, a group that this account cannot see gives an unknown finding.",
 		Remedy:  "Launch the nodes with a group that exists.",
 		Needs:   []snapshot.Part{snapshot.GroupsPart, snapshot.NamedSecurityGroupsPart},
 		Uses:    []snapshot.Part{snapshot.SecurityGroupsPart, snapshot.TemplatesPart},
@@ -44,7 +45,7 @@ func vpcChecks() []*Check {
 	}, {
 		Code:     dhcpOptionsCustom,
 		Severity: finding.Warning,
-		Doc: "The VPC's DHCP options name no Amazon resolver, or another domain than the region's. " +
+		Doc: "The VPC's DHCP options lack Amazon's resolver, or set a domain other than the region's. " +
 			"Other resolvers may not know the cluster's private endpoint, and another domain may give nodes a name that the cluster refuses.",
 		Quiet:   "Nodes are joining.",
 		Remedy:  "Have the resolvers forward to Amazon's, or use AmazonProvidedDNS and the region's own domain name.",
@@ -232,7 +233,7 @@ func checkDHCPOptions(p *Pass) {
 		return
 	}
 	// No command: other options for the whole VPC would break whatever relies on these.
-	p.Raise(id, id+" gives the nodes other DNS settings than Amazon's").Is(guess).Stops(progress.Booted, connected, progress.Registered).
+	p.Raise(id, id+" gives the nodes DNS settings that differ from Amazon's").Is(guess).Stops(progress.Booted, connected, progress.Registered).
 		Affects(namesOfGroups(p.networkedGroups())...).Saw(odd...).Involves(p.Cluster.VpcID).
 		Fix(finding.Advise("if nodes fail to join, have these resolvers forward to Amazon's, or associate DHCP options with AmazonProvidedDNS and the domain " + domain))
 }

@@ -18,10 +18,11 @@ func symptomChecks() []*Check {
 	return []*Check{{
 		Code: joinFailureUnexplained,
 		Doc: "Nodes do not join, and no check found why: a group or its update has failed, instances or NodeClaims are late, " +
-			"launches keep failing, or instances keep being replaced. The finding says how many, since when and at which stage they stop, " +
-			"names as a lead what could not be seen through or what sets them apart from nodes that join, and lists what was not checked. A few stragglers among nodes that join are a warning.",
+			"launches keep failing, or instances keep being replaced. The finding says how many, since when, at which stage they stop, " +
+			"and what was not checked. It names a suspect if it has one: something that could not be read or traced, " +
+			"or a difference from the nodes that do join. A few stragglers among nodes that join are a warning.",
 		Quiet:  "An error that names the group explains it. The instances had joined, were stopped, scaled in or interrupted, or are no nodes.",
-		Remedy: "Follow the lead, if there is one. Otherwise read the log of the stage at which the nodes stop, which the fix names.",
+		Remedy: "Start with the suspect, if the finding names one. Otherwise read the log of the stage at which the nodes stop, which the fix names.",
 		Needs:  []snapshot.Part{snapshot.GroupsPart},
 		Uses:   append(progress.Parts(), snapshot.ActivitiesPart, snapshot.CniPart),
 		Last:   true,
@@ -100,10 +101,10 @@ func (p *Pass) reportSymptom(g snapshot.Group, symptom progress.Symptom) *Draft 
 	contrasts := p.contrasts(g, symptom)
 	switch {
 	case len(leads) > 0:
-		summary = symptom.Summary + "; the lead: " + leads[0].Summary
+		summary = symptom.Summary + "; suspect: " + leads[0].Summary
 		fix = fix.After(startWith(leads[0]))
 	case len(contrasts) > 0:
-		summary = symptom.Summary + "; the lead: " + contrasts[0].summary
+		summary = symptom.Summary + "; suspect: " + contrasts[0].summary
 		fix = fix.After(contrasts[0].advice)
 		contrasts = contrasts[1:]
 	}
@@ -121,10 +122,10 @@ func (p *Pass) reportSymptom(g snapshot.Group, symptom progress.Symptom) *Draft 
 		}
 	}
 	for _, lead := range leads {
-		draft.Saw(fmt.Sprintf("a lead: %s (%s)", lead.Summary, lead.Code))
+		draft.Saw(fmt.Sprintf("a suspect: %s (%s)", lead.Summary, lead.Code))
 	}
 	for _, lead := range contrasts {
-		draft.Saw("a lead: " + lead.summary)
+		draft.Saw("a suspect: " + lead.summary)
 	}
 	for _, other := range others {
 		draft.Saw(fmt.Sprintf("also found: %s (%s)", other.Summary, other.Code))
@@ -174,12 +175,12 @@ func (p *Pass) nextStep(g snapshot.Group, symptom progress.Symptom) finding.Fix 
 		advice := "they have booted, so see whether they can reach the cluster's endpoint; " + readJournals
 		return p.addConsole(finding.Advise(advice), g, symptom)
 	case symptom.StopsAt == progress.Authenticated:
-		return p.addLog(finding.Advise("see which role the authenticator refuses, and hold it against the access entries and aws-auth"))
+		return p.addLog(finding.Advise("see which role the authenticator refuses, and compare it with the access entries and aws-auth"))
 	case symptom.StopsAt == progress.Ready:
 		fix := finding.Advise("the nodes register, so read their conditions and the log of the CNI's pod on one of them")
 		return p.kubectl(fix, "get", "pods", "--namespace", "kube-system", "--output", "wide")
 	}
-	fix := finding.Advise("see whether the instances finish booting, and whether the authenticator hears from them; then " + readJournals)
+	fix := finding.Advise("check that the instances finish booting and reach the authenticator; then " + readJournals)
 	return p.addLog(p.addConsole(fix, g, symptom))
 }
 

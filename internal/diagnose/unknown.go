@@ -16,7 +16,7 @@ func unknownChecks() []*Check {
 	return []*Check{{
 		Code:     ReadFailed,
 		Severity: finding.Unknown,
-		Doc:      "A read was denied or failed. The checks that need it are unknown, the rest still answer, and nothing that depends on it is written.",
+		Doc:      "A read was denied or failed. The checks that need it were not made, and no repair that depends on it is written. The other checks still count.",
 		Remedy:   "Allow the call that the finding names, or try again.",
 		Last:     true,
 		Run:      checkReads,
@@ -44,7 +44,7 @@ func checkReads(p *Pass) {
 		draft := p.Raise(call, "the read of "+string(u.Part)+verdict).Is(unanswered).Fix(finding.Advise(advice)).
 			Saw(strings.TrimPrefix(u.Resource+": "+u.Reason, ": "))
 		if cost := p.checksThatRead(lost[call]); len(cost) > 0 {
-			draft.Saw("so these are unknown: " + strings.Join(cost, ", "))
+			draft.Saw("so these were not checked: " + strings.Join(cost, ", "))
 		}
 	}
 }

@@ -134,7 +134,7 @@ func TestNewerNodesThatDoNotJoinAreAnErrorAndTheTypeIsOnlyItsLead(t *testing.T) 
 	sc := watched(t, a, replacing)
 	open, _ := sc.stored()
 	for _, f := range open {
-		isSymptom := f.Code == "JoinFailureUnexplained" && strings.Contains(f.Summary, "the lead: node role prod-node has an entry of type EC2")
+		isSymptom := f.Code == "JoinFailureUnexplained" && strings.Contains(f.Summary, "suspect: node role prod-node has an entry of type EC2")
 		if isSymptom != (f.Severity == finding.Error) {
 			t.Errorf("%s[%s]: %s", f.Severity, f.Code, f.Summary)
 		}

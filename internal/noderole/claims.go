@@ -203,7 +203,7 @@ func Objection(s *snapshot.Snapshot, d snapshot.Declared) string {
 	case !known:
 		return prefix + "its role could not be read"
 	case !role.Trust.MachineOnly(): //guard:globMachineOnly false
-		return prefix + arn.Name(role.ARN) + " is not for EC2 alone to assume"
+		return prefix + arn.Name(role.ARN) + " can be assumed by more than EC2"
 	case len(d.SameNameRegions) > 0: //guard:globNoTwin false
 		return prefix + "there is also a cluster " + s.Name + " in " + strings.Join(d.SameNameRegions, ", ")
 	}

@@ -91,12 +91,12 @@ func TestSettingVouches(t *testing.T) {
 	vouchingRows{
 		"a name":                     {given{declaredAs(linux)}, noderole.Setting, "declares it as EC2_LINUX"},
 		"a name, whatever it trusts": {given{declaredAs(linux), notMachineOnly}, noderole.Setting, "declares it"},
-		"over the stored state":      {given{used, held(linux), declaredAs(linux)}, noderole.Setting, "it held an"},
+		"over the stored state":      {given{used, held(linux), declaredAs(linux)}, noderole.Setting, "saw its"},
 		"a glob":                     {given{glob(one)}, noderole.Setting, "declares it"},
 		"a glob with no match":       {given{used, glob(nil)}, noderole.Nobody, "is set to launch"},
 		"a glob with two matches":    {given{used, glob([]string{node, other})}, noderole.Nobody, "2 roles match it"},
 		"a glob of an unread role":   {given{used, glob(one), roleUnread}, noderole.Nobody, "could not be read"},
-		"a glob of Lambda's role":    {given{used, glob(one), notMachineOnly}, noderole.Nobody, "not for EC2 alone"},
+		"a glob of Lambda's role":    {given{used, glob(one), notMachineOnly}, noderole.Nobody, "more than EC2"},
 		"a glob and a namesake":      {given{used, glob(one, "us-east-1")}, noderole.Nobody, "prod in us-east-1"},
 	}.run(t)
 }

@@ -62,9 +62,9 @@ func (b builder) discovery(roles []Role) (found snapshot.Candidate, why string) 
 	several := len(rivals) > 1 //guard:creatorOneRole false
 	switch {
 	case several:
-		return found, fmt.Sprintf("%d roles pass its tests", len(rivals))
+		return found, fmt.Sprintf("%d roles meet its conditions", len(rivals))
 	case len(passing) == 0:
-		return found, "0 roles pass its tests"
+		return found, "0 roles meet its conditions"
 	}
 	found = passing[0]
 	if s.Partial && b.m.Role(found.ARN).Drift == nil {
@@ -135,7 +135,7 @@ func Undiscovered(s *snapshot.Snapshot, roles []Role) []string {
 	}
 	for _, c := range Candidates(s, roles) {
 		if why := b.objection(c.Candidate, roles); why != "" && !s.HadAutoEntry {
-			lines = append(lines, prefix+"passes over "+arn.Name(c.ARN)+": "+why)
+			lines = append(lines, prefix+"skips "+arn.Name(c.ARN)+": "+why)
 		}
 	}
 	return lines

@@ -40,7 +40,7 @@ func (b builder) addMemoryClaim(r *Role) {
 		r.note(prefix + "its nodes need another type than the " + string(held.Type) + " entry that it held")
 	default:
 		r.add(Claim{
-			Says:    "it held an " + string(held.Type) + " entry in this cluster on " + held.SeenAt.Format(time.DateOnly),
+			Says:    "nodemedic saw its " + string(held.Type) + " entry in this cluster on " + held.SeenAt.Format(time.DateOnly),
 			Need:    Need{Type: held.Type, Policy: auto},
 			Voucher: Memory,
 		})

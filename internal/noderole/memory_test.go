@@ -42,7 +42,7 @@ func TestStoredEntryVouchesForAnIdleAutoModeRole(t *testing.T) {
 	succeeded := func(c *cluster) { c.kept.Entry.Succeeded = true }
 	pool := group("auto-mode/custom", snapshot.AutoMode, ec2, false)
 	idle := func(more ...func(*cluster)) given { return append(given{autoModeOn, heldWithPolicy}, more...) }
-	const heldIt = "it held an EC2 entry"
+	const heldIt = "saw its EC2 entry"
 	vouchingRows{
 		"scaled to zero":              {idle(), noderole.Memory, heldIt},
 		"Auto Mode is off":            {given{heldWithPolicy}, noderole.Nobody, "no instance"},

@@ -42,7 +42,7 @@ func (g *group) judgeLost() {
 		late := t.lack.stage != "" && !t.EndedAt.Before(t.due)
 		t.stuck = late || t.lack.hard
 		if givenUp && !t.stuck {
-			t.stuck, t.lack = true, lack{stage: Registered, says: "replaced after 15 minutes, as one that has not registered is"}
+			t.stuck, t.lack = true, lack{stage: Registered, says: "replaced after 15 minutes, which is what happens to an instance that does not register"}
 		}
 	}
 }

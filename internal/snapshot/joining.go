@@ -42,7 +42,7 @@ type Flaw string
 const (
 	TooLarge Flaw = "too large to search in time"
 	Garbled  Flaw = "not in the expected form"
-	Behind   Flaw = "without a line of the last minute"
+	Behind   Flaw = "more than a minute behind"
 )
 
 // AuthenticatorLog is whom the cluster let in, and whom it turned away.

@@ -233,3 +233,31 @@ func TestMarkdownLinesStartNoList(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestWrappingKeepsWhatIsCopiedWhole(t *testing.T) {
+	f := finding.Finding{
+		Code: "Code", Severity: finding.Error, Resource: "prod", Summary: "a summary that is too long for a narrow terminal to show",
+		Evidence: []string{"one line of evidence that goes on and on and on", "another"},
+		Fix: finding.Advise("run `nodemedic repair prod --role node` or this").
+			Run("aws", "eks", "tag", "--name", "prod", "--tags", "a quoted value that is wider than the room"),
+	}
+	c := result.Cluster{Name: "prod", Region: "r", Findings: []finding.Finding{f}, Remaining: []finding.Finding{f}}
+	const want = `error[Code]: a summary that is too long for a
+    narrow terminal to show
+  affects   prod (r)
+  evidence  one line of evidence that goes on and
+              on and on
+            another
+  fix       run
+            ` + "`nodemedic repair prod --role node`" + ` or
+            this:
+            aws eks tag --name prod --tags \
+              'a quoted value that is wider than the room'
+  more      nodemedic explain Code
+
+prod (r): 1 error
+`
+	if diff := cmp.Diff(want, drawn(t, render.Printer{Width: 50}, clusters(c))); diff != "" {
+		t.Error(diff)
+	}
+}

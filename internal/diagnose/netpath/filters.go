@@ -31,7 +31,7 @@ func (w *walk) keep(passed flows, fault Fault) {
 		case share(client) < nearlyAll:
 			partly.Reason += " for some of the subnet's addresses"
 		default:
-			partly.Reason += fmt.Sprintf(" for %.0f%% of them", 100*(1-kept/servers))
+			partly.Reason += fmt.Sprintf(" for %.0f%% of those ports", 100*(1-kept/servers))
 		}
 		w.losses = with(w.losses, partly)
 	}

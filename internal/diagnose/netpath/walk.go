@@ -63,7 +63,7 @@ func (w *walk) doubt(resource, reason string) {
 // unseen notes that something on the path is not in the snapshot.
 func (w *walk) unseen(part snapshot.Part, resource string) {
 	if w.Shared && w.Has(part) {
-		w.doubt(w.Cluster.VpcID, resource+" is out of sight, since another account owns the VPC")
+		w.doubt(w.Cluster.VpcID, resource+" cannot be seen, since another account owns the VPC")
 		return
 	}
 	w.doubts = with(w.doubts, Doubt{Resource: resource, Hops: w.hops, Reason: resource + " was not read", Unread: true})

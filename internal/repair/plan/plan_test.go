@@ -101,7 +101,7 @@ func TestActionsForEachFault(t *testing.T) {
 func TestReasonNamesTheVoucher(t *testing.T) {
 	for want, changes := range map[string]given{
 		"it is the nodeRole of node group web": {alsoUsedBy(linux), held(linux)},
-		"it held an EC2_LINUX entry":           {karpenter, held(linux)},
+		"saw its EC2_LINUX entry":              {karpenter, held(linux)},
 	} {
 		if got := changes.first(t).Reason; !strings.Contains(got, want) {
 			t.Errorf("reason = %q, want %q", got, want)

@@ -235,7 +235,7 @@ var _ = add(
 	},
 	Case{
 		Name: "a glob matches a role that people can assume", Account: customAutoMode, Settings: declaring("adm*"),
-		Want: []finding.Code{"NodeRoleUndeclared"}, Says: []string{"not for EC2 alone"},
+		Want: []finding.Code{"NodeRoleUndeclared"}, Says: []string{"more than EC2"},
 	},
 	Case{
 		Name: "a glob for a cluster whose name is also used in another region", Settings: declaring("{cluster}-no*"),

@@ -156,17 +156,17 @@ var _ = add(
 	undiscovered("it has another name", "does not start with the cluster's", func(a *account.Account) {
 		remakeRole(a, "nodes", sample.AdminRoleARN, setUpAt)
 	}),
-	undiscovered("two roles fit", "2 roles pass", func(a *account.Account) { sample.AddAutoRoleBy(a, "prod-gpu", sample.AdminRoleARN, setUpAt) }),
+	undiscovered("two roles fit", "2 roles meet", func(a *account.Account) { sample.AddAutoRoleBy(a, "prod-gpu", sample.AdminRoleARN, setUpAt) }),
 	undiscovered("another cluster's name fits better", "also fits the cluster prod-no in us-west-2", func(a *account.Account) {
 		sample.AddClusterIn(a, "us-west-2", "prod-no")
 	}),
 	undiscovered("it serves another cluster's node group", "another kind of entry in the cluster staging", func(a *account.Account) {
 		sample.AddCluster(a, "staging").AddNodegroup("web", sample.NodeRole(a))
 	}),
-	undiscovered("people can assume it", "0 roles pass", func(a *account.Account) {
+	undiscovered("people can assume it", "0 roles meet", func(a *account.Account) {
 		sample.NodeRole(a).AssumeRolePolicyDocument = a.Role(sample.AdminRoleName).AssumeRolePolicyDocument
 	}),
-	undiscovered("its policy only has the name of AWS's", "0 roles pass", func(a *account.Account) {
+	undiscovered("its policy only has the name of AWS's", "0 roles meet", func(a *account.Account) {
 		sample.NodeRole(a).AttachedManagedPolicies = nil
 		sample.NodeRole(a).Attach(sample.AddPolicy(a, "AmazonEKSWorkerNodePolicy", sample.Allow("s3:GetObject")).Arn)
 	}),

@@ -127,7 +127,7 @@ var _ = func() bool {
 		},
 
 		whole.and(customerDefaultKey).and(classInState(classReady)).
-			raises("the default key is closed to Karpenter, before any launch", iamKey, "closed to launcher", "kms:ViaService").readingInside(),
+			raises("the default key may not be used by Karpenter, before any launch", iamKey, "closed to launcher", "kms:ViaService").readingInside(),
 		whole.and(mayUseKey).and(customerDefaultKey).and(classInState(classReady)).
 			passes("Karpenter may use the default key", iamKey).readingInside(),
 		whole.and(customerDefaultKey).and(func(site sample.Site, _ *account.Nodegroup) {
@@ -138,6 +138,6 @@ var _ = func() bool {
 		customerDefaultKey.and(karpenterEndedByKey("")).
 			raises("Karpenter encrypts with the default key, though the account does not", iamKey, volumeKeyID, "default key", "Karpenter's controller"),
 		whole.and(karpenterEndedByKey(volumeKeyARN)).and(func(site sample.Site, _ *account.Nodegroup) { addVolumeKey(site.Account, "Enabled") }).
-			raises("Karpenter's template names a key that is closed to it", iamKey, volumeKeyID, "closed to launcher").neverSaying("default key"),
+			raises("Karpenter's template names a key that may not be used by it", iamKey, volumeKeyID, "closed to launcher").neverSaying("default key"),
 	)
 }()

@@ -65,7 +65,7 @@ var _ = add(
 	Case{Name: "a volume's key is to be deleted", Account: webEncryptedWith(volumeKeyID, "PendingDeletion", scalingRole), Want: []finding.Code{iamKey}, Says: []string{"cancel-key-deletion"}},
 	Case{Name: "a volume's key does not exist", Account: webEncryptedWith("alias/other", "Enabled"), Want: []finding.Code{iamKey}, Says: []string{"does not exist"}},
 	Case{
-		Name:    "a volume's key is closed to Auto Scaling",
+		Name:    "a volume's key may not be used by Auto Scaling",
 		Account: webEncryptedWith("alias/nodes", "Enabled"),
 		Want:    []finding.Code{iamKey},
 		Says:    []string{"create-grant", scalingRole, "aws_kms_grant"},
@@ -86,7 +86,7 @@ var _ = add(
 		Account: broken(webEncryptedWith(volumeKeyARN, "Enabled"), func(a *account.Account) { a.Deny("kms:ListGrants") }),
 		Want:    []finding.Code{"ReadFailed"},
 	},
-	Case{Name: "the account's default key is closed to Auto Scaling", Account: defaultKey(sample.Managed, "Enabled"), Want: []finding.Code{iamKey}, Says: []string{"default key"}},
+	Case{Name: "the account's default key may not be used by Auto Scaling", Account: defaultKey(sample.Managed, "Enabled"), Want: []finding.Code{iamKey}, Says: []string{"default key"}},
 	Case{
 		Name:    "the default key is disabled, and nothing is encrypted by default",
 		Account: broken(defaultKey(sample.Managed, "Disabled"), func(a *account.Account) { sample.Home(a).EbsEncryptionByDefault = false }),
@@ -98,7 +98,7 @@ var _ = add(
 		Quiet:   []finding.Code{iamKey},
 	},
 	Case{
-		Name:    "the default key is closed to Auto Mode",
+		Name:    "the default key may not be used by Auto Mode",
 		Account: defaultKey(sample.AutoMode, "Enabled"),
 		Want:    []finding.Code{iamKey}, Severity: finding.Error,
 		Says: []string{"put-role-policy", "--role-name " + sample.ClusterRoleName, "kms:ViaService"}, NeverSays: []string{"create-grant"},

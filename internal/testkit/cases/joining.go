@@ -158,19 +158,19 @@ var _ = add(
 		}
 	}).and(karpenterStuck(1, sample.NodeRole)).warns("one straggler among twenty", unexplainedCode, "karpenter/default"),
 	byTransitGateway.and(webFailed).finds("a group fails behind a transit gateway", finding.Error, unexplainedCode, pathCode).
-		saying("the lead: the nodes' path cannot be followed beyond "+transit, "not checked: the path past "+transit),
+		saying("suspect: the nodes' path cannot be followed beyond "+transit, "not checked: the path past "+transit),
 	byTransitGateway.and(idleGroup).finds("nodes join through a transit gateway that an idle group shares", finding.Info, pathCode),
 	byTransitGateway.leavesOpen("no node has yet gone through the transit gateway", pathCode).unproven(),
 	webFailed.and(func(site sample.Site, _ *account.Nodegroup) {
 		setSCP(site.Account, everythingAllowed, `{"Effect":"Deny","Action":"ecr:*","Resource":"*"}`)
-	}).finds("a group fails under an SCP", finding.Error, unexplainedCode, "PermissionBlocked").saying("the lead", "service control policy"),
+	}).finds("a group fails under an SCP", finding.Error, unexplainedCode, "PermissionBlocked").saying("suspect", "service control policy"),
 	webFailed.and(clusterIssue("KmsKeyDisabled", "The key is disabled.")).
 		raises("a fault of the whole cluster opens with the symptom", "ClusterUnhealthy", "web", "KmsKeyDisabled"),
 	karpenterStuck(3, karpenterRole).and(webTemplate(account.LaunchTemplateData{ImageId: "ami-0dead00000000dead"})).
 		finds("an error explains only its own group", finding.Error, "AmiInvalid", unexplainedCode),
 	nodesReporting("Unknown", "Unknown").raises("all nodes stop reporting", "NodesNotReady", "2 of 2", "Kubelet stopped posting").readingInside(),
 	nodesReporting("Unknown", "Unknown").and(byTransitGateway).
-		finds("nodes stop reporting behind a transit gateway", finding.Error, "NodesNotReady", pathCode).saying("the lead").readingInside(),
+		finds("nodes stop reporting behind a transit gateway", finding.Error, "NodesNotReady", pathCode).saying("suspect").readingInside(),
 	nodesReporting("True", "True").passes("all nodes are Ready", "NodesNotReady").readingInside(),
 	nodesReporting("Unknown", "Unknown").and(inVPC(func(v vpc) { v.clusterGroup().IpPermissions = nil })).
 		raises("a cause opens with the nodes that are not Ready", "SecurityGroupBlocksApi", "2 of 2 nodes of web are not Ready").readingInside(),
@@ -181,7 +181,7 @@ var _ = add(
 var _ = add(
 	karpenterStuck(3, karpenterRole).and(karpenterUnmapped).
 		finds("late instances whose role aws-auth may map", finding.Error, unexplainedCode, "NodeRoleUnverified").
-		saying("the lead: node role karpenter-node has no access entry", "not checked: aws-auth", "no fault found in IAM"),
+		saying("suspect: node role karpenter-node has no access entry", "not checked: aws-auth", "no fault found in IAM"),
 	karpenterStuck(3, karpenterRole).and(karpenterUnmapped).and(karpenterRefused).
 		raises("the authenticator refuses a role with no entry", "NodeRoleUnverified", "3 of 3 instances", "access denied"),
 )

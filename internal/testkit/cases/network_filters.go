@@ -102,7 +102,7 @@ var _ = add(
 	netCase("an ACL allows the wrong high ports", "NetworkAclBlocks", nodeACL(allOut, "in allow 0.0.0.0/0 0-30000")),
 	netCase("the NAT gateway's ACL does not let the nodes in", "NetworkAclBlocks", natACL(allOut, "in allow 0.0.0.0/0 1024-65535"), "port 443 into "+sample.PublicSubnetA),
 	netCase("the NAT gateway's ACL does not let replies back to the nodes", "NetworkAclBlocks", natACL(allIn, "out allow 0.0.0.0/0 443-443"), "out of "+sample.PublicSubnetA),
-	netWarning("the NAT gateway's ACL allows only Linux's ports", "NetworkAclBlocks", natACL(allOut, "in allow 0.0.0.0/0 443-443", "in allow 0.0.0.0/0 32768-61000"), "56% of them"),
+	netWarning("the NAT gateway's ACL allows only Linux's ports", "NetworkAclBlocks", natACL(allOut, "in allow 0.0.0.0/0 443-443", "in allow 0.0.0.0/0 32768-61000"), "56% of those ports"),
 	netWarning("an ACL allows only Windows's ports to Linux nodes", "NetworkAclBlocks", nodeACL(allOut, "in allow 10.0.0.0/16 0-65535", "in allow 0.0.0.0/0 49152-65535")),
 	netWarning("an ACL closes the kubelets", "NetworkAclBlocks", nodeACL("in deny 0.0.0.0/0 10250-10250", allIn, allOut), "kubelets"),
 	netQuiet("an ACL allows before it denies", "NetworkAclBlocks", nodeACL(allIn, allOut, "out deny 0.0.0.0/0 443-443")),

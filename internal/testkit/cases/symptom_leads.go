@@ -16,7 +16,7 @@ const noLead = "no check explains it"
 
 var _ = add(
 	karpenterStuck(2, karpenterRole).and(onlyAwsAuth).
-		raises("a new role that only an unread aws-auth can let in", unexplainedCode, "the lead: only aws-auth can let role karpenter-node in"),
+		raises("a new role that only an unread aws-auth can let in", unexplainedCode, "suspect: only aws-auth can let role karpenter-node in"),
 	karpenterStuck(2, sample.NodeRole).and(onlyAwsAuth).raises("an unread aws-auth that lets the same role's other nodes in", unexplainedCode, noLead),
 	bootsFrom(privateImage, nodeConfig()).and(webFailed).
 		raises("an own image from which no node joins", unexplainedCode, "is not one of EKS's", "launch one instance from EKS's own image"),
