@@ -64,24 +64,27 @@ func (s *subject) suspects(f finding.Finding, o *outcome) [][]*tfplan.Resource {
 	}
 	mentioned := namesIn(texts...)
 	inGroup := func(id string) bool { return slices.Contains(f.Affects, id) }
+	isMentioned := func(id string) bool { return mentioned[id] && !inGroup(id) && id != s.key.Name }
 	isNear := func(id string) bool { return o.uses[id] || s.isUsed(id) }
 
-	rings := make([][]*tfplan.Resource, 4)
+	var rings [4][]*tfplan.Resource
 	for _, creates := range []bool{false, true} {
 		for _, change := range s.changes {
-			touches := s.planned.Touches[change]
-			switch ring := slices.Index([]bool{
-				slices.ContainsFunc(touches, func(id string) bool { return own[id] }),
-				slices.ContainsFunc(touches, func(id string) bool { return mentioned[id] && !inGroup(id) && id != s.key.Name }),
-				slices.ContainsFunc(touches, inGroup),
-				slices.ContainsFunc(touches, isNear) || slices.ContainsFunc(s.planned.Near[change], isNear),
-			}, true); {
-			case ring >= 0 && change.Actions.Create() == creates:
-				rings[ring] = append(rings[ring], change)
+			add := func(ring int) { rings[ring] = append(rings[ring], change) }
+			switch touches := s.planned.Touches[change]; {
+			case change.Actions.Create() != creates:
+			case slices.ContainsFunc(touches, func(id string) bool { return own[id] }):
+				add(0)
+			case slices.ContainsFunc(touches, isMentioned):
+				add(1)
+			case slices.ContainsFunc(touches, inGroup):
+				add(2)
+			case slices.ContainsFunc(touches, isNear), slices.ContainsFunc(s.planned.Near[change], isNear):
+				add(3)
 			}
 		}
 	}
-	return rings
+	return rings[:]
 }
 
 // namesIn holds each word of some texts and, of an ARN, the name by which a change would know it.

@@ -101,15 +101,27 @@ func (s *subject) caused(ctx context.Context) ([]finding.Finding, error) {
 		if err != nil {
 			return nil, err
 		}
-		if planned := s.planned.Clusters[s.key]; f.Code == noCNI && planned != nil && planned.NoCNI != nil {
-			causes, f.Evidence = []*tfplan.Resource{planned.NoCNI}, []string{planned.WhyNoCNI}
-			if planned.NoCNI.Type == "aws_eks_addon" && planned.NoCNI.Creates() {
-				f.Fix = finding.Advise("create the add-on before the node groups; in terraform-aws-modules/eks, set its before_compute = true")
-			}
-		}
-		caused = append(caused, causedBy(f, causes))
+		caused = append(caused, s.explained(f, causes))
 	}
 	return caused, nil
+}
+
+// explained adds what only the plan can tell of a finding.
+func (s *subject) explained(f finding.Finding, causes []*tfplan.Resource) finding.Finding {
+	if planned := s.planned.Clusters[s.key]; f.Code == noCNI && planned != nil && planned.NoCNI != nil {
+		causes, f.Evidence = []*tfplan.Resource{planned.NoCNI}, []string{planned.WhyNoCNI}
+		if planned.NoCNI.Type == "aws_eks_addon" && planned.NoCNI.Creates() {
+			f.Fix = finding.Advise("create the add-on before the node groups; in terraform-aws-modules/eks, set its before_compute = true")
+		}
+	}
+	// A set with one unknown item hides the others, and the configuration shows only its references.
+	hasNewGroup := slices.ContainsFunc(s.after.Snapshot.Groups, func(g snapshot.Group) bool {
+		return slices.Contains(f.Affects, g.Name) && slices.ContainsFunc(g.SecurityGroups, overlay.IsStandIn)
+	})
+	if strings.HasPrefix(string(f.Code), "SecurityGroupBlocks") && hasNewGroup && !overlay.IsStandIn(s.after.Snapshot.Cluster.VpcID) {
+		f.Evidence = append(slices.Clone(f.Evidence), "a plan hides a literal ID beside a new security group; if the template has one, pass it in a variable")
+	}
+	return causedBy(f, causes)
 }
 
 // holdsAnyway reports whether a finding stands whichever of its possible subnets a group gets.

@@ -163,12 +163,12 @@ func TestGroups(t *testing.T) {
 func TestTeardown(t *testing.T) {
 	play(t, map[string]situation{
 		"the cluster goes with its network and roles": {
-			plan: plan().Destroy("aws_eks_node_group.web", web).Destroy("aws_eks_cluster.prod", prod).Destroy("aws_iam_role.node", role("prod-node", "ec2")).
+			plan: plan().Destroy("aws_eks_node_group.web", web).Destroy("aws_eks_cluster.prod", prod).Destroy("aws_iam_role.node", nodeRole("ec2")).
 				Destroy("aws_route.out", defaultRoute).Destroy("aws_eks_access_entry.node", entry),
 			watched: true, says: []string{"destroys the cluster"},
 		},
 		"a group goes with its role and entry": {
-			plan:    plan().Destroy("aws_eks_node_group.web", web).Destroy("aws_iam_role.node", role("prod-node", "ec2")).Destroy("aws_eks_access_entry.node", entry),
+			plan:    plan().Destroy("aws_eks_node_group.web", web).Destroy("aws_iam_role.node", nodeRole("ec2")).Destroy("aws_eks_access_entry.node", entry),
 			watched: true,
 		},
 		"a group is replaced": {plan: plan().Replace("aws_eks_node_group.web", web, `{"ami_type":"?"}`)},

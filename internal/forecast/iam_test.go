@@ -20,8 +20,8 @@ func attachment(role, policy string) string {
 	return `{"role":"` + role + `","policy_arn":"` + policy + `"}`
 }
 
-func role(name, service string) string {
-	return `{"name":"` + name + `","path":"/","assume_role_policy":` + quoted(sample.Trust(service+".amazonaws.com")) + `}`
+func nodeRole(service string) string {
+	return `{"name":"prod-node","path":"/","assume_role_policy":` + quoted(sample.Trust(service+".amazonaws.com")) + `}`
 }
 
 func cannotPull(a *account.Account) { sample.NodeRole(a).Detach("AmazonEC2ContainerRegistryPullOnly") }
@@ -93,7 +93,7 @@ func TestPolicies(t *testing.T) {
 		},
 		"a new boundary leaves ECR out": {
 			plan: plan().Create("aws_iam_policy.limit", `{"name":"limit","policy":`+quoted(sample.Allow("ec2:*", "eks:*"))+`}`).
-				Update("aws_iam_role.node", role("prod-node", "ec2"), `{"permissions_boundary":"?aws_iam_policy.limit.arn"}`),
+				Update("aws_iam_role.node", nodeRole("ec2"), `{"permissions_boundary":"?aws_iam_policy.limit.arn"}`),
 			errors: []string{"PermissionBlocked aws_iam_role.node"},
 		},
 		"a service control policy still counts": {
@@ -119,23 +119,23 @@ func TestRoles(t *testing.T) {
 	}
 	play(t, map[string]situation{
 		"EC2 may no longer assume it": {
-			plan: plan().Update("aws_iam_role.node", role("prod-node", "ec2"), role("prod-node", "lambda")), errors: []string{"NodeRoleTrustInvalid aws_iam_role.node"},
+			plan: plan().Update("aws_iam_role.node", nodeRole("ec2"), nodeRole("lambda")), errors: []string{"NodeRoleTrustInvalid aws_iam_role.node"},
 		},
 		"its trust is unknown": {
-			plan: plan().Update("aws_iam_role.node", role("prod-node", "ec2"), `{"assume_role_policy":"?data.aws_iam_policy_document.trust.json"}`), unknown: "assume_role_policy of aws_iam_role.node",
+			plan: plan().Update("aws_iam_role.node", nodeRole("ec2"), `{"assume_role_policy":"?data.aws_iam_policy_document.trust.json"}`), unknown: "assume_role_policy of aws_iam_role.node",
 		},
 		"its trust is read late, and shows another service": {
-			plan:   plan().Create("data.aws_iam_policy_document.trust", lateTrust("lambda", "")).Update("aws_iam_role.node", role("prod-node", "ec2"), trustsLate),
+			plan:   plan().Create("data.aws_iam_policy_document.trust", lateTrust("lambda", "")).Update("aws_iam_role.node", nodeRole("ec2"), trustsLate),
 			errors: []string{"NodeRoleTrustInvalid aws_iam_role.node"},
 		},
 		"only a condition of it is unknown": {
 			plan: plan().Create("data.aws_iam_policy_document.trust", lateTrust("ec2", `{"test":"ArnLike","variable":"aws:SourceArn","values":["?x_y.z.arn"]}`)).
-				Update("aws_iam_role.node", role("prod-node", "ec2"), trustsLate),
+				Update("aws_iam_role.node", nodeRole("ec2"), trustsLate),
 			unknown: "assume_role_policy of aws_iam_role.node",
 		},
-		"it goes while a group uses it": {plan: plan().Destroy("aws_iam_role.node", role("prod-node", "ec2")), errors: []string{"NodeRoleNotFound aws_iam_role.node"}},
+		"it goes while a group uses it": {plan: plan().Destroy("aws_iam_role.node", nodeRole("ec2")), errors: []string{"NodeRoleNotFound aws_iam_role.node"}},
 		"a sensitive trust policy is not quoted": {
-			plan: plan().Update("aws_iam_role.node", role("prod-node", "ec2"), `{"assume_role_policy":`+
+			plan: plan().Update("aws_iam_role.node", nodeRole("ec2"), `{"assume_role_policy":`+
 				quoted(`!{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"arn:aws:iam::999988887777:role/partner"},"Condition":{"StringEquals":{"sts:ExternalId":"hunter2"}}}]}`)+`}`),
 			errors: []string{"NodeRoleTrustInvalid aws_iam_role.node"}, neverSays: []string{"hunter2", "999988887777"},
 		},

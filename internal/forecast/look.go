@@ -79,7 +79,7 @@ func (s *subject) look(ctx context.Context, l *laid) (outcome, error) {
 			return outcome{}, err
 		}
 		if s.lay(l).sim == nil {
-			l.sim = fakeaws.New(l.World.Account, fakeaws.StartAt(s.now))
+			l.sim = fakeaws.New(l.Account, fakeaws.StartAt(s.now))
 		}
 		viewing, view := s.mirror.View(ctx, l.World, l.sim)
 		var o outcome

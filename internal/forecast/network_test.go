@@ -143,7 +143,7 @@ func TestFilters(t *testing.T) {
 		"a new group's own security group has no way to the API": {
 			plan: plan().Create("aws_security_group.batch", `{"vpc_id":"$vpc","ingress":"?","egress":[{"protocol":"-1","cidr_blocks":["0.0.0.0/0"]}]}`).
 				Create("aws_launch_template.batch", template(`{"vpc_security_group_ids":"?aws_security_group.batch.id"}`)).Create("aws_eks_node_group.batch", group(usesTemplate)),
-			errors: []string{"SecurityGroupBlocksApi aws_security_group.batch"},
+			errors: []string{"SecurityGroupBlocksApi aws_security_group.batch"}, says: []string{"hides a literal ID"},
 		},
 		"a variable may add the group that has one": {
 			plan: plan().Variable("groups", sample.ClusterSecurityGroup).Create("aws_security_group.batch", `{"vpc_id":"$vpc"}`).

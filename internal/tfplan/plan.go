@@ -42,10 +42,10 @@ type Resource struct {
 }
 
 // Creates reports whether the apply makes the resource, also in place of another.
-func (r *Resource) Creates() bool { return r.Actions.Create() || r.Actions.Replace() }
+func (r *Resource) Creates() bool { return slices.Contains(r.Actions, tfjson.ActionCreate) }
 
 // Destroys reports whether the apply destroys the resource, also to replace it.
-func (r *Resource) Destroys() bool { return r.Actions.Delete() || r.Actions.Replace() }
+func (r *Resource) Destroys() bool { return slices.Contains(r.Actions, tfjson.ActionDelete) }
 
 // Module is the address of the module that the resource stands in. It is empty for the root.
 func (r *Resource) Module() string { return r.block.module.address }

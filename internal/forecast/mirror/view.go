@@ -131,7 +131,7 @@ func divert(ctx context.Context, in middleware.DeserializeInput, next middleware
 	if sim == nil {
 		return next.HandleDeserialize(ctx, in)
 	}
-	response, metadata, err := smithyhttp.NewClientHandler(sim).Handle(ctx, in.Request)
+	response, metadata, err := smithyhttp.NewClientHandlerWithOptions(sim).Handle(ctx, in.Request)
 	return middleware.DeserializeOutput{RawResponse: response}, metadata, err
 }
 

@@ -37,7 +37,7 @@ type Cluster struct {
 
 // named records that the plan names a cluster.
 func (c *change) named(name string) *Cluster {
-	key := Key{c.region.name, name}
+	key := Key{c.regionName, name}
 	if c.Clusters[key] == nil {
 		c.Clusters[key] = &Cluster{Revoked: map[string]*tfplan.Resource{}, endedGroups: map[string]bool{}, released: map[string]*tfplan.Resource{}}
 	}
@@ -135,7 +135,7 @@ func (c *change) clusterNetwork(cluster *account.Cluster) {
 		if subnet := c.subnets.byID[id]; subnet != nil {
 			vpc.VpcId = subnet.VpcId
 		} else if !IsStandIn(id) {
-			c.Wanted[c.region.name] = append(c.Wanted[c.region.name], id)
+			c.Wanted[c.regionName] = append(c.Wanted[c.regionName], id)
 		}
 	}
 	vpc.VpcId = cmp.Or(vpc.VpcId, c.unknown(v, "subnet_ids", vpcKind.Prefix))

@@ -10,7 +10,7 @@ import (
 // publicAccessOptions clears the mode that each VPC and subnet shows today, so that the simulated account works it out
 // from the region's and from the exclusions.
 func publicAccessOptions(c *change, v tfplan.Values, present bool) {
-	c.WholeRegions[c.region.name] = true
+	c.WholeRegions[c.regionName] = true
 	if c.held.BlockPublicAccessOptions.InternetGatewayBlockMode = "off"; present {
 		c.held.BlockPublicAccessOptions.InternetGatewayBlockMode = v.Text("internet_gateway_block_mode")
 	}
@@ -31,7 +31,7 @@ func publicAccessExclusion(c *change, v tfplan.Values, present bool) {
 	id := c.ref(v, name, k)
 	c.touch(id)
 	// No diagnosis reads the region's own mode, so what an exclusion hides is known only if the plan sets that.
-	if c.IsUnknown(id) || !c.WholeRegions[c.region.name] && !IsStandIn(id) {
+	if c.IsUnknown(id) || !c.WholeRegions[c.regionName] && !IsStandIn(id) {
 		c.blind(v, name, c.vpcOfSubnet(id), "DescribeVpcs", "DescribeSubnets")
 	}
 	list := &c.held.BlockPublicAccessExclusions
@@ -39,7 +39,7 @@ func publicAccessExclusion(c *change, v tfplan.Values, present bool) {
 	if present {
 		*list = append(*list, &account.BlockPublicAccessExclusion{
 			ExclusionId: c.standIn("vpcbpa-exclude-", c.Address, false), InternetGatewayExclusionMode: v.Text("internet_gateway_exclusion_mode"),
-			ResourceArn: c.World.Account.ARN("ec2", c.region.name, k.Nouns[0]+"/"+id), State: "create-complete",
+			ResourceArn: c.World.Account.ARN("ec2", c.regionName, k.Nouns[0]+"/"+id), State: "create-complete",
 		})
 	}
 }

@@ -41,19 +41,19 @@ func (t *table[T]) flush() []*T {
 
 // region holds only what a diagnosis has read of it. A change to anything else bears on no cluster, and is dropped.
 type region struct {
-	name      string
-	held      *account.Region
-	clusters  *table[account.Cluster]
-	vpcs      *table[account.Vpc]
-	subnets   *table[account.Subnet]
-	tables    *table[account.RouteTable]
-	nats      *table[account.NatGateway]
-	gateways  *table[account.InternetGateway]
-	acls      *table[account.NetworkAcl]
-	groups    *table[account.SecurityGroup]
-	endpoints *table[account.VpcEndpoint]
-	templates *table[account.LaunchTemplate]
-	scaling   *table[account.AutoScalingGroup]
+	regionName string
+	held       *account.Region
+	clusters   *table[account.Cluster]
+	vpcs       *table[account.Vpc]
+	subnets    *table[account.Subnet]
+	tables     *table[account.RouteTable]
+	nats       *table[account.NatGateway]
+	gateways   *table[account.InternetGateway]
+	acls       *table[account.NetworkAcl]
+	groups     *table[account.SecurityGroup]
+	endpoints  *table[account.VpcEndpoint]
+	templates  *table[account.LaunchTemplate]
+	scaling    *table[account.AutoScalingGroup]
 
 	// tableOfSubnet and aclOfSubnet hold the associations that the plan sets. An empty one is the VPC's default.
 	tableOfSubnet, aclOfSubnet map[string]string
@@ -74,7 +74,7 @@ func (w *World) in(name string) *region {
 	}
 	held := w.Account.Regions[name]
 	w.regions[name] = &region{
-		name: name, held: held,
+		regionName: name, held: held,
 		clusters:  tableOf(&held.Clusters, func(x *account.Cluster) string { return x.Name }),
 		vpcs:      tableOf(&held.Vpcs, func(x *account.Vpc) string { return x.VpcId }),
 		subnets:   tableOf(&held.Subnets, func(x *account.Subnet) string { return x.SubnetId }),
