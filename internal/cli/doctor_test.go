@@ -11,7 +11,9 @@ import (
 func TestDoctorSendsATestOnlyWhenAsked(t *testing.T) {
 	s := newShell(t, sample.Empty()).deploy(`{}`)
 	topic := s.SNS.CreateTopic(sample.Region, "alerts")
-	s.Edit(func(a *account.Account) { sample.Home(a).Functions[0].Environment.Variables[config.EnvTopicARN] = topic })
+	s.Edit(func(a *account.Account) {
+		sample.Home(a).Functions[0].Environment.Variables[config.EnvTopicARN] = topic
+	})
 	wantSent := func(n int) {
 		t.Helper()
 		if events, mail := s.EventBridge.Published(), s.SNS.Published(); len(events) != n || len(mail) != n {
