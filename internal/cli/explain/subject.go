@@ -92,6 +92,7 @@ func (s subject) commands(next step, options Options) []string {
 		diagnose = []string{"diagnose", s.instance}
 	}
 	switch next {
+	case diagnoseCluster:
 	case readInside:
 		return []string{command(append(diagnose, "--read-cluster")...)}
 	case readNodeLog:

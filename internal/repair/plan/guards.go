@@ -163,7 +163,7 @@ func unvouched(s step) string {
 	if s.associates {
 		return because(!s.role.PolicyVouched(), "nothing shows that the role is meant for Auto Mode; `nodemedic repair --role` says that it is")
 	}
-	return because(s.creates && s.role.Voucher() == noderole.Nobody, "neither EKS nor the nodeRoles setting names the role, so it takes `nodemedic repair --role`")
+	return because(s.creates && s.role.Voucher() == noderole.Nobody, "neither EKS nor the nodeRoles setting names the role; use `nodemedic repair --role`")
 }
 
 func unknown(s step) string {

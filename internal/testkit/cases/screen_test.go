@@ -3,6 +3,7 @@ package cases_test
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -10,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/nodemedic/nodemedic/internal/cli/render"
+	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/result"
 )
 
@@ -34,8 +36,9 @@ func checkOutput(t *testing.T, c result.Cluster) {
 	for line := range strings.Lines(screen) {
 		lines += 1 + max(0, utf8.RuneCountInString(line)-2)/screenColumns
 	}
-	if len(c.Findings) <= 1 && lines > screenLines {
-		t.Errorf("one finding takes %d lines:\n%s", lines, screen)
+	errors := slices.DeleteFunc(slices.Clone(c.Findings), func(f finding.Finding) bool { return f.Severity != finding.Error })
+	if oneIncident := len(errors) == 1 || len(c.Findings) <= 1; oneIncident && lines > screenLines {
+		t.Errorf("one incident takes %d lines:\n%s", lines, screen)
 	}
 	if words(screen) != words(piped) {
 		t.Errorf("a terminal and a pipe get different words:\n%s\n%s", screen, piped)
