@@ -66,7 +66,7 @@ func build(s *snapshot.Snapshot, options Options) *builder {
 	}
 	b.account.Complete()
 
-	b.note("nodemedic's settings and memory: give the same --config, and expect no finding that rests on a remembered role")
+	b.note("nodemedic's settings, and the roles that a deployment has seen before: give the same --config, and expect no finding about those roles")
 	if len(s.Refused) > 0 {
 		b.note("the refused calls that led to the look: replay their events against the file")
 	}
