@@ -267,6 +267,22 @@ func TestTheIncidentOfAClusterThatWasNeverCreatedEnds(t *testing.T) {
 	}
 }
 
+func TestARefusalIsNewsAgainInTheNextClusterOfThatName(t *testing.T) {
+	sc := watched(t, sample.Managed())
+	setStatus := func(status string) {
+		sc.Sim.Edit(func(a *account.Account) { sample.Prod(a).Status = status })
+		sc.sweepFor(15 * time.Minute)
+	}
+	sc.refuseNodegroup("batch")
+	sc.wait(time.Minute)
+	setStatus("DELETING")
+	setStatus("ACTIVE")
+	sc.wantMail(openedAndResolved("RequestRejected")...)
+	sc.refuseNodegroup("batch")
+	sc.wait(time.Minute)
+	sc.wantMail("opened RequestRejected", "resolved RequestRejected", "opened RequestRejected")
+}
+
 func TestTheLastPassOfAChainTellsAtOnce(t *testing.T) {
 	sc := watched(t, sample.Managed())
 	sc.editNetwork(deleteRoute)

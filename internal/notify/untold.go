@@ -29,7 +29,9 @@ type sorted struct {
 
 func (t Tracker) sortOut(r Report) (u sorted) {
 	for _, open := range rootCauseFirst(t.State.OpenFindings()) {
-		if r.Off {
+		// A refusal outlasts its cluster, and is news again in the next one of that name.
+		outlasts := open.Passing && r.Snapshot.Cluster.Status.Leaving()
+		if r.Off || outlasts {
 			t.State.Mute(open.Finding)
 			continue
 		}

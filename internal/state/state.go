@@ -139,7 +139,7 @@ type OpenFinding struct {
 	Passing bool `json:"passing,omitempty"`
 	// TellAt is when people are to hear of it, and zero once they have. Earlier releases told them at once.
 	TellAt time.Time `json:"tellAt,omitzero"`
-	// Muted is set from when the cluster is tagged off until a pass finds it again.
+	// Muted is set from when its incident ends without it, as by the tag off, until a pass finds it again.
 	Muted bool `json:"muted,omitempty"`
 }
 
