@@ -33,28 +33,23 @@ func fenced(page, language string) []string {
 	return lines
 }
 
-func TestReadmeShowsWhatItsOfflineCommandsPrint(t *testing.T) {
-	s := newShell(t, sample.Empty())
-	s.dir = root
+func TestReadmeShowsWhatItsCommandsPrint(t *testing.T) {
+	s := newShell(t, sample.Managed())
 	readme := read(t, filepath.Join(root, "README.md"))
 	printed := ""
 	for _, line := range fenced(readme, "sh") {
-		command, _, _ := strings.Cut(strings.Replace(line, "make demo", "nodemedic demo", 1), "#")
-		switch args := strings.Fields(command); {
-		case args[0] != "nodemedic":
-		case args[1] == "demo" || args[1] == "explain":
-			printed += s.run(0, args[1:]...).stdout
-		case strings.Contains(command, " events/"):
-			printed += s.run(1, args[1:]...).stdout
-		}
-	}
-	for _, line := range fenced(readme, "text") {
-		if !strings.Contains(printed, line+"\n") {
-			t.Errorf("no command prints %q", line)
+		if strings.HasPrefix(line, "nodemedic demo") {
+			printed += s.run(0, "demo").stdout
 		}
 	}
 	if calls := s.Calls(); len(calls) > 0 || printed == "" {
 		t.Errorf("the commands printed %d bytes, and called AWS: %v", len(printed), calls)
+	}
+	printed += s.piping(cutsOff("aws_route.out").JSON()).run(1, "check", "-").stdout
+	for _, line := range fenced(readme, "text") {
+		if !strings.Contains(printed, line+"\n") {
+			t.Errorf("no command prints %q", line)
+		}
 	}
 }
 
@@ -113,6 +108,23 @@ func TestSettingsPageHasEverySetting(t *testing.T) {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if !strings.Contains(page, "\n| `"+key+"` |") {
 			t.Errorf("docs/settings.md has no row for %s", key)
+		}
+	}
+}
+
+// With --help a command does nothing, but still refuses a flag that it does not have.
+func TestManualPrintsOnlyCommandsAndFlagsThatExist(t *testing.T) {
+	s := newShell(t, sample.Empty())
+	readme, pages := manual(t)
+	printed := regexp.MustCompile("(?m)(?:^|`|\\| )nodemedic ([^`#|>\n]+)")
+	for _, page := range append(pages, readme) {
+		text := read(t, page)
+		spans := regexp.MustCompile("`nodemedic [^`\n]+`").FindAllString(text, -1)
+		for _, line := range append(fenced(text, "sh"), spans...) {
+			for _, command := range printed.FindAllStringSubmatch(line, -1) {
+				args := strings.Fields(command[1])
+				s.run(0, append(args, "--help")...).prints("nodemedic " + args[0])
+			}
 		}
 	}
 }
