@@ -38,6 +38,7 @@
 //   - storm: add-on events and changes to people's entries, counted until the queue is empty.
 //   - diagnose: ten groups of every kind on four roles. The baseline makes the same reads one after another, each with
 //     an aws process, and the two call logs are compared.
+//   - status: the CLI from exec to exit, against a table of 100 clusters; the median of nine.
 //   - replay: a synthetic log of one day, as one JSON object.
 //   - coldstart: from exec to the first poll of the Runtime API, by turns with a hello-world function; the median of 50.
 //   - size: the arm64 executable, zipped as make dist does.
