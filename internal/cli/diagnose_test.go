@@ -62,7 +62,7 @@ func TestAWrongNameLeadsToTheRightOne(t *testing.T) {
 	s.run(2, "diagnose", "PROD").says("did you mean prod?")
 	s.run(2, "roles", "faraway").says("but there is with --region us-west-2")
 	s.run(2, "repair", "farawy").says("did you mean faraway in us-west-2?")
-	s.run(2, "capture", "zzzzzzzz").says("which has locked and prod")
+	s.run(2, "capture", "zzzzzzzz").says("the clusters there are: locked, prod")
 	s.run(0, "diagnose", "faraway", "--account", s.save("a.json", fleet())).prints("faraway (us-west-2)")
 }
 

@@ -95,9 +95,11 @@ func (s *session) noSuchCluster(ctx context.Context, name string) error {
 	case len(near) > 0:
 		return fmt.Errorf("%s; did you mean %s?", message, render.List(near[:min(len(near), 5)], "or"))
 	case len(here) > 10:
-		return fmt.Errorf("%s, which has %s and %d more", message, strings.Join(here[:9], ", "), len(here)-9)
+		return fmt.Errorf("%s; the clusters there are: %s and %d more", message, strings.Join(here[:9], ", "), len(here)-9)
+	case len(here) > 0:
+		return fmt.Errorf("%s; the clusters there are: %s", message, strings.Join(here, ", "))
 	case listed:
-		return fmt.Errorf("%s, which has %s", message, cmp.Or(render.List(here, "and"), "no clusters"))
+		return fmt.Errorf("%s, which has no clusters", message)
 	}
 	return fmt.Errorf("%s", message)
 }

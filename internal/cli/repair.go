@@ -32,8 +32,8 @@ them back. Unlike the deployed function, it does not wait for other tools to act
 the settings and every other limit on writes still apply.
 
 --role gives access to a role that EKS does not name: that of an Auto Mode NodeClass, of Karpenter or
-of self-managed nodes. Only machines may be able to assume it. A deployment then keeps its entry
-restored. At a terminal, repair without --role offers the roles that may be meant.
+of self-managed nodes. Its trust policy must let only machines assume it, such as EC2. A deployment
+then keeps its entry restored. At a terminal, repair without --role offers the likely roles.
 
 It writes nothing else. Findings about IAM, the network or launch settings carry a fix for you to run.`,
 		Example: `  nodemedic repair prod

@@ -79,11 +79,12 @@ func (a *app) openFile(name, cluster string) (*session, error) {
 	cloud := fakeaws.New(held)
 	s := newSession(cloud.Config(region), cloud)
 	s.Settings, s.Account, s.accountFile = settings, held.AccountID, name
-	// Whoever put a cluster's objects in the file has opted in.
+	// Whoever put a cluster's objects in the file has opted in. Without any, there is no failed read to speak of.
+	a.notedUnread = true
 	for _, region := range held.Regions {
 		for _, c := range region.Clusters {
 			if c.Kubernetes != nil {
-				s.Settings.ReadClusters = append(s.Settings.ReadClusters, c.Name)
+				s.Settings.ReadClusters, a.notedUnread = append(s.Settings.ReadClusters, c.Name), false
 			}
 		}
 	}

@@ -279,7 +279,7 @@ func (p *Pass) grant(fix finding.Fix, principal string, need noderole.Need) find
 		return fix
 	}
 	if p.clusterMaker() == eksModule {
-		fix.Advice += "; in terraform-aws-modules/eks, add it to access_entries"
+		fix.Advice += " (in terraform-aws-modules/eks, by access_entries)"
 		fix = fix.Note("With terraform-aws-modules/eks, use this input in place of the resources below:", p.moduleEntry(principal, need))
 	}
 	entry := finding.EntryResource(p.Name, principal, string(need.Type))

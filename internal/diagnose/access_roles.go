@@ -247,4 +247,4 @@ func checkAuthMode(p *Pass) {
 }
 
 // OnlyWhenAsked ends the summary of a missing entry that nodemedic does not restore.
-const OnlyWhenAsked = ", and nodemedic gives it one only when asked"
+const OnlyWhenAsked = ", and nodemedic adds none until you confirm the role"

@@ -107,9 +107,9 @@ func (p *Pass) rollOut(fix finding.Fix, g snapshot.Group) finding.Fix {
 	switch {
 	case template.ID == "" || g.Status == snapshot.Requested:
 	case g.Kind == snapshot.Managed && g.Status == snapshot.CreateFailed:
-		fix.Advice += "; a group that failed to create cannot be updated, so delete it and create it with the new version"
+		fix.Advice += "; a group that failed to create cannot be updated, so delete it and create it again. First make the template version for it"
 	case g.Kind == snapshot.Managed && g.Status == snapshot.Creating:
-		fix.Advice += "; a group that is still being created cannot be updated, so delete it and create it with the new version"
+		fix.Advice += "; a group that is still being created cannot be updated, so delete it and create it again. First make the template version for it"
 	case g.Kind == snapshot.Managed:
 		return fix.Run(p.aws("eks", "update-nodegroup-version", "--cluster-name", p.Name, "--nodegroup-name", g.Name,
 			"--launch-template", "id="+template.ID+",version=$Latest")...)

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/nodemedic/nodemedic/internal/finding"
 	"github.com/nodemedic/nodemedic/internal/snapshot"
@@ -111,7 +112,7 @@ func (p *Pass) rejoin(b boot) finding.Fix {
 	}
 	switch p.groupMaker(b.Group) {
 	case eksModule:
-		inputs := "ami_type to match " + family
+		inputs := "ami_type to match " + family + amiTypeFor(b)
 		if b.Kind == snapshot.Managed { // for the others it is always on
 			inputs = "enable_bootstrap_user_data = true, and " + inputs
 		}
@@ -151,4 +152,14 @@ func (p *Pass) leastUserData(b boot) finding.Fix {
 	}
 	fix.Advice += "; the command's user data only joins the node, so add the rest of yours (a proxy, taints, hardening) before the group launches it"
 	return fix
+}
+
+// amiTypeFor gives the plain AMI type of an image's system and processor, as " (AL2_x86_64)", or "".
+func amiTypeFor(b boot) string {
+	form := map[snapshot.OS]string{snapshot.AL2: "AL2_%s", snapshot.AL2023: "AL2023_%s_STANDARD", snapshot.Bottlerocket: "BOTTLEROCKET_%s"}[b.OS]
+	processor := map[string]string{"x86_64": "x86_64", "arm64": "ARM_64"}[b.image.Architecture]
+	if form == "" || processor == "" || b.formatUnknown() {
+		return ""
+	}
+	return " (" + fmt.Sprintf(form, processor) + ")"
 }

@@ -68,7 +68,7 @@ func (w *routeWork) likeSibling(table snapshot.RouteTable, route snapshot.Route,
 
 func (w *routeWork) toHub(table snapshot.RouteTable, route snapshot.Route, hub string) {
 	if w.survey().LostRoute(table.ID) {
-		w.say("put back the route to " + hub + ", the only way out that " + table.ID + " can have had")
+		w.say("put back the default route of " + table.ID + "; it must have led to " + hub + ", the only way out that fits")
 	} else {
 		w.say("if you use central egress, route " + table.ID + " to " + hub + "; if you only use central endpoints, ask whoever runs them")
 	}

@@ -17,7 +17,7 @@ func routeChecks() []*Check {
 	return []*Check{{
 		Code:    noEgressRoute,
 		Doc:     "A node subnet has no route out of the VPC, and the VPC has no endpoints to stand in for one. Nodes cannot reach EC2, ECR or S3.",
-		Quiet:   "Endpoints cover all that the nodes need. It is NetworkPathUnknown in a shared VPC, and where a transit gateway may lead to endpoints in another VPC. With a peering connection or a private image, it is a warning while nodes join.",
+		Quiet:   "Endpoints cover all that the nodes need. It is NetworkPathUnknown in a shared VPC, and where a transit gateway may lead to endpoints in another VPC, unless CloudTrail shows that the default route was deleted. With a peering connection or a private image, it is a warning while nodes join.",
 		Remedy:  "Put back the way out that the VPC's other private subnets have: a NAT gateway, a firewall or a transit gateway. Where there is none, add the VPC endpoints.",
 		Needs:   pathNeeds(snapshot.RouteTablesPart),
 		Uses:    []snapshot.Part{snapshot.EndpointsPart, snapshot.PrefixListsPart},

@@ -26,7 +26,7 @@ func (f Fix) InTerraform() Fix {
 		if resources == nil {
 			resources = []string{"an aws_eks_access_entry"}
 		}
-		const module = "; in terraform-aws-modules"
+		const module = " (in terraform-aws-modules"
 		advice := condition + "give the nodes' role " + strings.Join(resources, " and ")
 		if _, inModule, found := strings.Cut(f.Advice, module); found {
 			advice += module + inModule

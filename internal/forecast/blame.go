@@ -104,6 +104,16 @@ func causedBy(f finding.Finding, causes []*tfplan.Resource) finding.Finding {
 	f.Fix, f.ChangedBy = f.Fix.InTerraform(), nil
 	for _, cause := range causes[:min(len(causes), mostCauses)] {
 		f.Addresses = append(f.Addresses, cause.Address)
+		switch {
+		case cause.Actions.Delete() && f.Severity == finding.Error:
+			f.Evidence = append([]string{"the plan destroys " + cause.Address}, f.Evidence...)
+		case overlay.EndsGone(cause):
+			f.Evidence = append([]string{"with create_before_destroy, the old " + cause.Address + " is destroyed last, and AWS sees the two as one"}, f.Evidence...)
+			f.Fix = finding.Advise("take create_before_destroy off " + cause.Address + ", or do not replace it")
+		}
+	}
+	if len(causes) == 1 && causes[0].Actions.Delete() && f.Severity == finding.Error {
+		f.Fix.Advice = strings.TrimSuffix("keep "+causes[0].Address+", or "+f.Fix.Advice, ", or ")
 	}
 	f.Addresses = slices.Compact(f.Addresses)
 	return f

@@ -38,6 +38,7 @@ func TestPolicies(t *testing.T) {
 		"it is replaced":     {plan: plan().Replace("aws_iam_role_policy_attachment.pull", pull, "")},
 		"it is created before it is destroyed": {
 			plan: plan().ReplaceCreatingFirst("aws_iam_role_policy_attachment.pull", pull, ""), errors: []string{"NodeRoleCannotPullImages aws_iam_role_policy_attachment.pull"},
+			says: []string{"take create_before_destroy off"},
 		},
 		"another is created before it is destroyed": {
 			plan: plan().ReplaceCreatingFirst("aws_iam_role_policy_attachment.pull", pull, `{"policy_arn":"$policy/AmazonEC2ContainerRegistryReadOnly"}`),

@@ -47,8 +47,9 @@ func newSubnets(connectivity string) *plans.Plan {
 
 func TestRoutes(t *testing.T) {
 	play(t, map[string]situation{
-		"the default route goes": {plan: plan().Destroy("aws_route.out", defaultRoute), errors: []string{"NoEgressRoute aws_route.out"}},
-		"it is replaced":         {plan: plan().Replace("aws_route.out", defaultRoute, "")},
+		"the default route goes": {plan: plan().Destroy("aws_route.out", defaultRoute), errors: []string{"NoEgressRoute aws_route.out"},
+			says: []string{"the plan destroys aws_route.out", "keep aws_route.out, or "}},
+		"it is replaced": {plan: plan().Replace("aws_route.out", defaultRoute, "")},
 		"it moves to another address": {
 			plan: plan().Destroy("aws_route.out", defaultRoute).Create("module.net.aws_route.out", defaultRoute),
 		},

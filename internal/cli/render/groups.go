@@ -21,7 +21,7 @@ func (p Printer) drawGroups(s surface, c result.Cluster) {
 		shown, others = groupsThatMatter(c)
 	}
 	for _, g := range shown {
-		rows = append(rows, []string{g.Name, verdictWord(g.Verdict), howFar(g)})
+		rows = append(rows, []string{g.Name, verdictWord(g.Verdict), howFar(g) + outlook(c, g)})
 	}
 	if len(rows) == 0 {
 		return
@@ -34,6 +34,17 @@ func (p Printer) drawGroups(s surface, c result.Cluster) {
 		s.heading("groups of " + title(c))
 	}
 	s.table([]string{"group", "nodes", "progress"}, rows)
+}
+
+// outlook keeps "joining" from contradicting an error that came after the group's last node.
+func outlook(c result.Cluster, g result.Group) string {
+	keptOut := slices.ContainsFunc(c.Remaining, func(f finding.Finding) bool {
+		return f.Severity == finding.Error && slices.Contains(f.Affects, g.Name)
+	})
+	if g.Verdict == progress.Joining && keptOut {
+		return " so far; new nodes will meet the error above"
+	}
+	return ""
 }
 
 func verdictWord(verdict progress.Verdict) string {

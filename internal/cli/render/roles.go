@@ -15,12 +15,27 @@ func (p Printer) Roles(d Document) error {
 			for _, role := range c.Roles {
 				s.card(roleCard(role))
 			}
-			if len(c.Remaining) > 0 {
+			// Only entries were read, so it must not be taken for a clean bill.
+			switch lacking := rolesWithoutEntry(c); {
+			case c.Broken():
 				_, verdict := verdict(c)
 				s.line(wary, verdict+"; nodemedic diagnose has the details")
+			case lacking > 0:
+				s.line(wary, title(c)+": "+Count(lacking, "role")+" in use without an entry; nodemedic diagnose says whether nodes join")
+			case len(c.Remaining) > 0:
+				s.line(wary, title(c)+": "+Count(len(c.Remaining), "finding")+"; nodemedic diagnose has the details")
 			}
 		}
 	})
+}
+
+func rolesWithoutEntry(c result.Cluster) (n int) {
+	for _, role := range c.Roles {
+		if role.Entry == "none" && len(role.Groups) > 0 {
+			n++
+		}
+	}
+	return n
 }
 
 func roleCard(r result.Role) card {

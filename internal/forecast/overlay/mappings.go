@@ -115,6 +115,13 @@ func (m mapping) madeAnew(changes []*tfplan.Resource) map[string]*tfplan.Resourc
 	return made
 }
 
+// EndsGone reports whether a change creates what exists already, and then destroys it.
+func EndsGone(r *tfplan.Resource) bool {
+	return r.Actions.CreateBeforeDestroy() && slices.ContainsFunc(mappings(), func(m mapping) bool {
+		return m.resource == r.Type && m.identityOf(r.Before) != "" && m.identityOf(r.Before) == m.identityOf(r.After)
+	})
+}
+
 var followed = sync.OnceValue(func() map[string]bool {
 	types := map[string]bool{}
 	for _, m := range mappings() {
