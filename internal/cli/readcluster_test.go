@@ -139,7 +139,7 @@ func TestAnAccountFileIsReadInsideUnlessThatIsTurnedOff(t *testing.T) {
 	args := []string{"diagnose", "prod", "--account", s.save("a.json", a)}
 	s.run(1, args...).prints("planned[CreateAccessEntry]").says("!" + unreadNote)
 	s.run(0, append(args, "--read-cluster=false", "-o", "json")...).prints("!clusterRead", "!planned").says("!" + unreadNote)
-	s.run(0, "diagnose", "prod", "--account", s.save("b.json", sample.Managed())).says("holds no Kubernetes objects", "!private endpoint")
+	s.run(0, "diagnose", "prod", "--account", s.save("b.json", sample.Managed())).prints("not checked: the inside of the cluster").says("!" + unreadNote)
 }
 
 func TestAnEndpointThatNoMockServesIsNotContacted(t *testing.T) {

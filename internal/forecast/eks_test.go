@@ -174,7 +174,20 @@ func TestTeardown(t *testing.T) {
 		"a group is replaced": {plan: plan().Replace("aws_eks_node_group.web", web, `{"ami_type":"?"}`)},
 		"a group goes, and self-managed nodes share its role": {
 			with: func(a *account.Account) { sample.ProdSite(a).AddSelfManagedGroup("workers", sample.NodeRole(a)) },
-			plan: plan().Destroy("aws_eks_node_group.web", web), warnings: []string{"NodeRoleUnverified aws_eks_node_group.web"},
+			plan: plan().Destroy("aws_eks_node_group.web", web),
+		},
+		"a role is made again under its name, and EKS keeps the old entry": {
+			plan: plan().Replace("aws_iam_role.node", nodeRole("ec2"), `{"managed_policy_arns":["`+workerPolicy+`","`+pullPolicy+`","`+cniPolicy+`"]}`).
+				Replace("aws_eks_node_group.web", web, `{"node_role_arn":"?aws_iam_role.node.arn"}`),
+			errors: []string{"AccessEntryStale aws_iam_role.node"},
+		},
+		"the entry of self-managed nodes goes, where aws-auth is unread": {
+			with: func(a *account.Account) {
+				sample.Prod(a).AccessConfig.AuthenticationMode = "API_AND_CONFIG_MAP"
+				sample.ProdSite(a).AddSelfManagedGroup("workers", sample.AddNodeRole(a, "workers"))
+			},
+			plan:   plan().Destroy("aws_eks_access_entry.workers", entry+`{"principal_arn":"`+sample.RoleARN("workers")+`"}`),
+			errors: []string{"AccessEntryMissing aws_eks_access_entry.workers"},
 		},
 		"only the entry goes": {plan: plan().Destroy("aws_eks_access_entry.node", entry), errors: []string{"AccessEntryMissing aws_eks_access_entry.node"}},
 		"and the function would put it back": {

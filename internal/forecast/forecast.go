@@ -38,7 +38,7 @@ type Request struct {
 	// Region is that of the resources that show none.
 	Region     string
 	TryCluster bool
-	// Watched is set if a deployed function knows the clusters as they are today, or may.
+	// Watched is set if a function is deployed, or may be.
 	Watched bool
 	// Clusters lists the clusters of some regions or, given none, of all.
 	Clusters func(ctx context.Context, regions []string) ([]store.Key, error)

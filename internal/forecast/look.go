@@ -90,9 +90,7 @@ func (s *subject) look(ctx context.Context, l *laid) (outcome, error) {
 		if l != &s.unchanged {
 			given.Stripped = s.stripped
 		}
-		if s.Watched {
-			given.Seen = s.today.Snapshot
-		}
+		given.Seen = s.today.Snapshot // the entries that roles hold today show them to be node roles
 		var err error
 		if o.Supposed, err = s.handler.Suppose(viewing, handler.Request{Region: s.key.Region, Cluster: s.key.Name}, given); err != nil {
 			return o, err

@@ -3,7 +3,6 @@ package overlay
 import (
 	"cmp"
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"github.com/nodemedic/nodemedic/internal/arn"
@@ -23,7 +22,7 @@ type Cluster struct {
 	// NoCNI is the change for which it will lack the VPC CNI, and WhyNoCNI what that does.
 	NoCNI    *tfplan.Resource
 	WhyNoCNI string
-	// RewritesAwsAuth is set if EKS will add to aws-auth.
+	// RewritesAwsAuth is set if EKS will change aws-auth.
 	RewritesAwsAuth bool
 	// Revoked holds the changes that take an entry or its policy away, by the role's ARN.
 	Revoked map[string]*tfplan.Resource
@@ -31,15 +30,13 @@ type Cluster struct {
 	// newGroups are the managed groups that the apply waits for, and endedGroups those that it destroys.
 	newGroups   []*tfplan.Resource
 	endedGroups map[string]bool
-	// released holds the changes that destroy a managed group, by its role's ARN.
-	released map[string]*tfplan.Resource
 }
 
 // named records that the plan names a cluster.
 func (c *change) named(name string) *Cluster {
 	key := Key{c.regionName, name}
 	if c.Clusters[key] == nil {
-		c.Clusters[key] = &Cluster{Revoked: map[string]*tfplan.Resource{}, endedGroups: map[string]bool{}, released: map[string]*tfplan.Resource{}}
+		c.Clusters[key] = &Cluster{Revoked: map[string]*tfplan.Resource{}, endedGroups: map[string]bool{}}
 	}
 	c.near(name)
 	return c.Clusters[key]
@@ -184,16 +181,6 @@ func (w *World) finishClusters() {
 		}
 		if cluster.ComputeConfig.Enabled && len(cluster.Nodegroups) == 0 || w.InstallsCNI {
 			planned.NoCNI = nil
-		}
-		// EKS takes the role of its last managed group out of aws-auth. Whether it deletes the entry too is not documented.
-		for role, r := range planned.released {
-			if slices.ContainsFunc(cluster.Nodegroups, func(g *account.Nodegroup) bool { return g.NodeRole == role }) {
-				continue
-			}
-			w.Races = append(w.Races, Race{r, "EKS deletes the entry of " + arn.Name(role) + " with " + r.Address + ", the last managed group that uses it"})
-			if w.Reading == Unlucky {
-				cluster.DeleteAccessEntry(role)
-			}
 		}
 	}
 }

@@ -46,10 +46,6 @@ func putNodegroup(c *change) {
 	if g.ScalingConfig.DesiredSize > 0 {
 		planned.newGroups = append(planned.newGroups, c.Resource)
 	}
-	// The old group's entry may have gone with it, and EKS then makes another.
-	if planned.released[g.NodeRole] != nil {
-		cluster.DeleteAccessEntry(g.NodeRole)
-	}
 	c.ensureEntry(cluster, g.NodeRole, entryTypeOf(g))
 }
 
@@ -71,6 +67,7 @@ func entryTypeOf(g *account.Nodegroup) snapshot.EntryType {
 	return snapshot.EC2Linux
 }
 
+// removeNodegroup leaves the role's entry, as EKS does. In mode CONFIG_MAP it takes the role out of aws-auth.
 func removeNodegroup(c *change) {
 	name := c.Before.Text("node_group_name")
 	cluster, planned := c.cluster(c.Before, false)
@@ -81,9 +78,7 @@ func removeNodegroup(c *change) {
 		return
 	}
 	account.Remove(&cluster.Nodegroups, g)
-	if !slices.ContainsFunc(cluster.Nodegroups, func(other *account.Nodegroup) bool { return other.NodeRole == g.NodeRole }) {
-		planned.released[g.NodeRole] = c.Resource
-	}
+	planned.RewritesAwsAuth = planned.RewritesAwsAuth || cluster.AccessConfig.AuthenticationMode == string(snapshot.ConfigMap)
 	for _, made := range g.Resources.AutoScalingGroups {
 		c.scaling.remove(made.Name)
 		c.endedGroups[made.Name] = true
