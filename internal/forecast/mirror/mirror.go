@@ -98,7 +98,18 @@ func (m *Mirror) real(ctx context.Context, c call) (middleware.InitializeOutput,
 			a.err = m.record(c, a.out)
 		}
 	})
-	return a.out, a.err
+	if a.err != nil {
+		return middleware.InitializeOutput{}, a.err
+	}
+	// The SDK writes each call's metadata into its output.
+	return middleware.InitializeOutput{Result: shallowCopy(a.out.Result).Interface()}, nil
+}
+
+// shallowCopy takes and gives a pointer to one of the SDK's inputs or outputs.
+func shallowCopy(shape any) reflect.Value {
+	copied := reflect.New(reflect.TypeOf(shape).Elem())
+	copied.Elem().Set(reflect.ValueOf(shape).Elem())
+	return copied
 }
 
 // copyPages makes a call of the real account, to its last page.
@@ -109,8 +120,7 @@ func (m *Mirror) copyPages(ctx context.Context, c call) error {
 		if err != nil || token == "" || token == tokenOf(c.in.Parameters) {
 			return err
 		}
-		next := reflect.New(reflect.TypeOf(c.in.Parameters).Elem())
-		next.Elem().Set(reflect.ValueOf(c.in.Parameters).Elem())
+		next := shallowCopy(c.in.Parameters)
 		tokenField(next).Set(reflect.ValueOf(&token))
 		c.in.Parameters = next.Interface()
 	}
