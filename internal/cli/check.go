@@ -90,7 +90,7 @@ func (a *app) check(ctx context.Context, s *session, plan *tfplan.Plan) error {
 	var d render.Document
 	a.progress("checking %s", render.Count(len(plan.Changes), "change"))
 	f, err := forecast.Check(ctx, s.Handler, forecast.Request{
-		Plan: plan, Region: s.region, TryCluster: s.triesCluster(), Watched: s.deployed != nil || s.accountFile != "",
+		Plan: plan, Region: s.region, File: s.held, TryCluster: s.triesCluster(), Watched: s.deployed != nil || s.accountFile != "",
 		Clusters: func(ctx context.Context, regions []string) (keys []store.Key, err error) {
 			keys, d.Errors, err = a.clustersIn(ctx, s, regions)
 			return keys, err

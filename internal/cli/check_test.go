@@ -83,6 +83,27 @@ func TestCheckDoesNotTakeACapturesMissingPoliciesForDenials(t *testing.T) {
 	s.run(0, "check", "-", "--account", "prod.json").prints("a captured account holds no policies", "no error in what could be checked")
 }
 
+func TestCheckDoesNotTakeWhatAFileLacksForAbsent(t *testing.T) {
+	s := newShell(t, sample.Managed())
+	s.run(0, "capture", "prod", "--file", "capture.json")
+	s.save("whole.json", sample.Managed())
+	group := fmt.Sprintf(`{"cluster_name":"prod","node_group_name":"batch","node_role_arn":%q,"subnet_ids":[%q],"scaling_config":[{"desired_size":1}]}`,
+		sample.NodeRoleARN, sample.PrivateSubnetA)
+	for _, c := range []struct{ patch, lacks, inWholeFile string }{
+		{`{"instance_types":["c7i.large"]}`, "c7i.large", ""},
+		{`{"node_role_arn":"` + sample.RoleARN("other") + `"}`, "other", "NodeRoleNotFound"},
+		{`{"subnet_ids":["subnet-0f000000000000099"]}`, "subnet-0f000000000000099", "SubnetInvalid"},
+	} {
+		s := s.piping(plans.New(sample.Region).Create("aws_eks_node_group.batch", group+c.patch).JSON())
+		s.run(0, "check", "-", "--account", "capture.json").prints(c.lacks + ", which the account file lacks")
+		if c.inWholeFile == "" {
+			s.run(0, "check", "-", "--account", "whole.json")
+		} else {
+			s.run(1, "check", "-", "--account", "whole.json").prints(c.inWholeFile)
+		}
+	}
+}
+
 func TestCheckKeepsAnAddressText(t *testing.T) {
 	s := newShell(t, sample.Managed()).piping(cutsOff("aws_route.out[\"<img src=x> [a](b) @team \x1b[2J\"]").JSON())
 	for _, format := range []string{"markdown", "text"} {

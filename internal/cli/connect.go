@@ -20,6 +20,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/cli/deployment"
 	"github.com/nodemedic/nodemedic/internal/clock"
 	"github.com/nodemedic/nodemedic/internal/config"
+	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/handler"
 	"github.com/nodemedic/nodemedic/internal/state"
 	"github.com/nodemedic/nodemedic/internal/state/store"
@@ -34,8 +35,9 @@ type session struct {
 	deployed *deployment.Deployment
 	// journalled says that writes go into the deployment's journal, and so can be undone.
 	journalled bool
-	// accountFile is empty for the caller's account.
+	// accountFile is empty for the caller's account, and held is then nil.
 	accountFile string
+	held        *account.Account
 	// readFlag is --read-cluster as it was given, or "".
 	readFlag string
 }

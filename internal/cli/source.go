@@ -78,7 +78,7 @@ func (a *app) openFile(name, cluster string) (*session, error) {
 	}
 	cloud := fakeaws.New(held)
 	s := newSession(cloud.Config(region), cloud)
-	s.Settings, s.Account, s.accountFile = settings, held.AccountID, name
+	s.Settings, s.Account, s.accountFile, s.held = settings, held.AccountID, name, held
 	// Whoever put a cluster's objects in the file has opted in. Without any, there is no failed read to speak of.
 	a.notedUnread = true
 	for _, region := range held.Regions {

@@ -20,6 +20,7 @@ import (
 	"github.com/nodemedic/nodemedic/internal/arn"
 	"github.com/nodemedic/nodemedic/internal/awsapi"
 	"github.com/nodemedic/nodemedic/internal/clock"
+	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
 	"github.com/nodemedic/nodemedic/internal/forecast/mirror"
 	"github.com/nodemedic/nodemedic/internal/forecast/overlay"
 	"github.com/nodemedic/nodemedic/internal/handler"
@@ -38,6 +39,8 @@ type Request struct {
 	// Region is that of the resources that show none.
 	Region     string
 	TryCluster bool
+	// File is set if the account is an account file.
+	File *account.Account
 	// Watched is set if a function is deployed, or may be.
 	Watched bool
 	// Clusters lists the clusters of some regions or, given none, of all.
@@ -90,6 +93,9 @@ func Check(ctx context.Context, h *handler.Handler, request Request) (Forecast, 
 	ctx = awsapi.ReadOnly(ctx)
 	r := &run{Request: request, handler: *h, now: h.Clock.Now(), mirror: mirror.New(h.Clients, arn.PartitionOf(request.Region), h.Account)}
 	r.handler.Clients, r.handler.Clock = r.mirror.Clients, stopped{h.Clock, r.now}
+	if request.File != nil {
+		r.mirror.ReadsFile(request.File)
+	}
 	elsewhere, err := r.chooseChanges()
 	if err != nil {
 		return Forecast{}, err

@@ -24,6 +24,10 @@ type Mirror struct {
 	// Clients read the real account, unless their context holds a View.
 	Clients *awsapi.Clients
 
+	// file is the text of the account file, if that is what they read, and fileLookups the calls that it may be short for.
+	file        string
+	fileLookups []string
+
 	mu      sync.Mutex
 	copied  *account.Account
 	version int

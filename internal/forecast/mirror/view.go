@@ -101,7 +101,7 @@ func (v *View) answer(ctx context.Context, c call) (middleware.InitializeOutput,
 }
 
 func (v *View) unknownFor(name, spelled string) []string {
-	unknown := v.world.UnknownIn(spelled)
+	unknown := append(v.world.UnknownIn(spelled), v.notInFile(name, spelled)...)
 	for _, doubt := range v.world.Doubts {
 		if slices.Contains(doubt.Calls, name) && (doubt.Scope == "" || strings.Contains(spelled, `"`+doubt.Scope+`"`)) {
 			unknown = append(unknown, doubt.What)

@@ -7,6 +7,7 @@ package overlay
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodemedic/nodemedic/internal/fakeaws/account"
@@ -88,6 +89,7 @@ type World struct {
 	profiles *table[account.InstanceProfile]
 	// goneRoles are destroyed, even if others of their names are created.
 	goneRoles map[string]bool
+	created   map[string]bool
 }
 
 // Guess is a list of subnets that may hold fewer than it is taken to.
@@ -112,7 +114,7 @@ func Lay(base *account.Account, plan *tfplan.Plan, changes []*tfplan.Resource, o
 		Clusters: map[Key]*Cluster{}, Roles: map[string]*Grants{}, Policies: map[string]Policy{},
 		Touches: map[*tfplan.Resource][]string{}, Near: map[*tfplan.Resource][]string{}, Changed: map[string]bool{},
 		HiddenUserData: map[string]bool{}, Wanted: map[string][]string{}, standIns: map[string]standIn{}, regions: map[string]*region{},
-		goneRoles: map[string]bool{}, WholeRegions: map[string]bool{},
+		goneRoles: map[string]bool{}, created: map[string]bool{}, WholeRegions: map[string]bool{},
 		roles:    tableOf(&a.IAM.Roles, func(r *account.Role) string { return snapshot.RoleKey(r.RoleName) }),
 		profiles: tableOf(&a.IAM.InstanceProfiles, func(p *account.InstanceProfile) string { return p.InstanceProfileName }),
 	}
@@ -121,6 +123,9 @@ func Lay(base *account.Account, plan *tfplan.Plan, changes []*tfplan.Resource, o
 		if r != options.Without {
 			byType[r.Type] = append(byType[r.Type], r)
 			w.noteUnfollowed(r)
+		}
+		if r.Creates() && slices.Contains([]string{"aws_iam_role", "aws_iam_instance_profile", "aws_launch_template"}, r.Type) {
+			w.created[strings.ToLower(r.After.Text("name"))] = true
 		}
 	}
 	w.apply(byType)
@@ -194,6 +199,9 @@ func (w *World) change(r *tfplan.Resource) *change {
 	}
 	return c
 }
+
+// IsNewName reports whether the plan creates a role, an instance profile or a launch template of that name.
+func (w *World) IsNewName(name string) bool { return w.created[strings.ToLower(name)] }
 
 // touch records what the change bears on.
 func (c *change) touch(ids ...string) {
