@@ -39,6 +39,8 @@
 //   - diagnose: ten groups of every kind on four roles. The baseline makes the same reads one after another, each with
 //     an aws process, and the two call logs are compared.
 //   - status: the CLI from exec to exit, against a table of 100 clusters; the median of nine.
+//   - check: synthetic plans of followed resources with one fault, against an account file; the median of three. The cost
+//     of a plan that holds only the fault is taken off. At most 190 new subnets lie in the cluster's VPC, as AWS's quota is 200.
 //   - replay: a synthetic log of one day, as one JSON object.
 //   - coldstart: from exec to the first poll of the Runtime API, by turns with a hello-world function; the median of 50.
 //   - size: the arm64 executable, zipped as make dist does.

@@ -81,10 +81,10 @@ func (sc *scene) deleteCluster() {
 	sc.must(err)
 }
 
-func (sc *scene) refuseNodegroup(name string) {
+func (sc *scene) refuseNodegroup() {
 	sc.t.Helper()
 	sc.send(event.Hint{
-		Name: event.CreateNodegroup, Nodegroup: name, Request: &event.Request{NodeRole: node},
+		Name: event.CreateNodegroup, Nodegroup: "batch", Request: &event.Request{NodeRole: node},
 		Failure: &event.Failure{Code: "InvalidParameterException", Message: "a text that nobody has seen"},
 	})
 }
@@ -278,7 +278,7 @@ var ordinaryDays = []story{
 		}
 	}},
 	{name: "a node group is added at the second try, and people's access changes", account: sample.Managed, happens: func(d *day) {
-		d.refuseNodegroup("batch")
+		d.refuseNodegroup()
 		d.pass(10 * time.Second)
 		_, err := d.as(pipeline).CreateNodegroup(d.t.Context(), &eks.CreateNodegroupInput{
 			ClusterName: &prod.Cluster, NodegroupName: new("batch"), NodeRole: new(node), Subnets: []string{sample.PrivateSubnetA},
@@ -383,7 +383,7 @@ var incidents = []story{
 	}, want: openedAndResolved("JoinFailureUnexplained")},
 	{name: "a pipeline's call is refused for three hours", account: sample.Managed, happens: func(d *day) {
 		for range 9 {
-			d.refuseNodegroup("batch")
+			d.refuseNodegroup()
 			d.pass(21 * time.Minute)
 		}
 	}, want: openedAndResolved("RequestRejected")},

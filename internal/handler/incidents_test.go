@@ -273,12 +273,12 @@ func TestARefusalIsNewsAgainInTheNextClusterOfThatName(t *testing.T) {
 		sc.Sim.Edit(func(a *account.Account) { sample.Prod(a).Status = status })
 		sc.sweepFor(15 * time.Minute)
 	}
-	sc.refuseNodegroup("batch")
+	sc.refuseNodegroup()
 	sc.wait(time.Minute)
 	setStatus("DELETING")
 	setStatus("ACTIVE")
 	sc.wantMail(openedAndResolved("RequestRejected")...)
-	sc.refuseNodegroup("batch")
+	sc.refuseNodegroup()
 	sc.wait(time.Minute)
 	sc.wantMail("opened RequestRejected", "resolved RequestRejected", "opened RequestRejected")
 }

@@ -40,7 +40,7 @@ func (v *View) notInFile(call, spelled string) (unknown []string) {
 		RoleName, PolicySourceArn, InstanceProfileName, LaunchTemplateID, LaunchTemplateName, KeyID string
 	}
 	_ = json.Unmarshal([]byte(spelled), &in) // what does not fit names nothing
-	names := append(in.InstanceTypes, in.RoleName, in.PolicySourceArn, in.InstanceProfileName, in.LaunchTemplateID, in.LaunchTemplateName, in.KeyID)
+	names := append([]string{in.RoleName, in.PolicySourceArn, in.InstanceProfileName, in.LaunchTemplateID, in.LaunchTemplateName, in.KeyID}, in.InstanceTypes...)
 	for _, filter := range in.Filters {
 		names = append(names, filter.Values...)
 	}
