@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"slices"
 
@@ -128,8 +127,5 @@ func (a *app) clustersIn(ctx context.Context, s *session, regions []string) (key
 	narrowed := *s.Handler
 	narrowed.Settings.Regions = regions
 	keys, failed, err := narrowed.Clusters(ctx)
-	for _, region := range slices.Sorted(maps.Keys(failed)) {
-		unlisted = append(unlisted, failuresOf(region, "", failed[region])...)
-	}
-	return keys, unlisted, err
+	return keys, regionFailures(failed), err
 }

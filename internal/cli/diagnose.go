@@ -282,13 +282,19 @@ func (a *app) fleet(ctx context.Context, s *session) (keys []store.Key, unlisted
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, region := range slices.Sorted(maps.Keys(failed)) {
-		unlisted = append(unlisted, failuresOf(region, "", failed[region])...)
-	}
+	unlisted = append(unlisted, regionFailures(failed)...)
 	if len(keys) == 0 && len(unlisted) == 0 {
 		a.note("there are no clusters to look at")
 	}
 	return keys, unlisted, nil
+}
+
+// regionFailures tells of the regions whose clusters could not be listed.
+func regionFailures(failed map[string]error) (failures []render.Failure) {
+	for _, region := range slices.Sorted(maps.Keys(failed)) {
+		failures = append(failures, failuresOf(region, "", failed[region])...)
+	}
+	return failures
 }
 
 // inspectAll goes on past a cluster that cannot be read.

@@ -57,6 +57,9 @@ type Finding struct {
 // Key tells a cluster's findings apart from pass to pass.
 func (f Finding) Key() string { return string(f.Code) + " " + f.Resource }
 
+// SameAs reports whether two findings have one key, whatever their severity and wording.
+func (f Finding) SameAs(other Finding) bool { return f.Key() == other.Key() }
+
 // Unchecked is a check that found nothing and has not passed, because it could not see all that it judges.
 type Unchecked struct {
 	Code Code `json:"code"`

@@ -25,7 +25,7 @@ const noCNI finding.Code = "CniAddonMissing"
 // find also looks among the findings that another explains.
 func (o *outcome) find(f finding.Finding) (finding.Finding, bool) {
 	for _, list := range [][]finding.Finding{o.Findings, o.Hidden} {
-		if i := slices.IndexFunc(list, func(other finding.Finding) bool { return other.Key() == f.Key() }); i >= 0 {
+		if i := slices.IndexFunc(list, f.SameAs); i >= 0 {
 			return list[i], true
 		}
 	}
@@ -69,14 +69,14 @@ func (s *subject) compare(ctx context.Context) (*result.Cluster, error) {
 	}
 	c.Findings = slices.Concat(caused, risked, s.restored())
 	c.Existing, c.Mended = s.sortToday(caused)
+	// A cluster that could not be read may depend on the plan.
+	c.Findings = append(c.Findings, s.failedReads()...)
 	s.differs = len(c.Findings)+len(c.Mended) > 0
-	c.Findings = slices.Concat(c.Findings, s.failedReads(), s.unknownFinding())
+	c.Findings = slices.Concat(c.Findings, s.unknownFinding())
 	slices.SortStableFunc(c.Findings, func(a, b finding.Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 	for _, list := range []*[]finding.Finding{&c.Findings, &c.Existing, &c.Mended} {
 		*list = slices.DeleteFunc(*list, func(f finding.Finding) bool { return s.handler.Settings.Ignores(s.key.Name, string(f.Code)) })
 	}
-	// A cluster that could not be read may depend on the plan.
-	s.differs = s.differs || len(s.failedReads()) > 0
 	return c, nil
 }
 
@@ -229,7 +229,7 @@ func (s *subject) sortToday(caused []finding.Finding) (existing, mended []findin
 	}
 	// A fault that the mended one has hidden is there already too.
 	for _, f := range s.after.Findings {
-		if i := slices.IndexFunc(s.today.Hidden, func(other finding.Finding) bool { return other.Key() == f.Key() }); i >= 0 {
+		if i := slices.IndexFunc(s.today.Hidden, f.SameAs); i >= 0 {
 			existing = append(existing, s.today.Hidden[i])
 		}
 	}

@@ -110,7 +110,7 @@ func (p Printer) drawRest(s surface, c result.Cluster, afterTimeline bool) {
 }
 
 func stands(c result.Cluster, f finding.Finding) bool {
-	return slices.ContainsFunc(c.Remaining, func(other finding.Finding) bool { return other.Key() == f.Key() })
+	return slices.ContainsFunc(c.Remaining, f.SameAs)
 }
 
 // fate is "repaired" or "cleared" for a finding that no longer stands, and otherwise empty.

@@ -90,7 +90,7 @@ func put[T any](items []T, item T, matches func(T) bool) []T {
 }
 
 func indexOf(findings []finding.Finding, f finding.Finding) int {
-	return slices.IndexFunc(findings, func(other finding.Finding) bool { return other.Key() == f.Key() })
+	return slices.IndexFunc(findings, f.SameAs)
 }
 
 // withFindings adds those that are new. One that is known gains only who caused it, and a graver severity.
